@@ -87,7 +87,12 @@ def build_parser() -> argparse.ArgumentParser:
     add(
         "--footage", type=Path, default=_ROOT.parent / "shared/footage", help="a folder of SUITE/manifest.csv"
     )
-    add("--work", type=Path, default=_ROOT / "build/benchmarks", help="for inputs, results and the peers")
+    add(
+        "--work",
+        type=Path,
+        default=_ROOT / "build/benchmarks",
+        help="for results, the peers and generated inputs; remove its `inputs` if their sources change",
+    )
     add("--suites", nargs="+", metavar="SUITE", help="for the sections that track footage")
     add("--trackers", nargs="+", choices=[*OURS, *PEERS], help="for peers")
     add("--frames", type=int, default=40, metavar="N", help="peers track the first N (default: 40; 0: all)")

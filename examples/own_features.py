@@ -3,6 +3,7 @@
 SPOT learns from the edges of a frame's first plane and from the values of all three, whatever they show.
 Here they show how each pixel differs from a fixed camera's background, which brings out a faint animal on
 a busy floor. A depth map, a thermal picture or three of a network's maps go in the same way.
+The confidence was calibrated on ordinary pictures, so check `calibration_error` on yours.
 """
 
 import sys

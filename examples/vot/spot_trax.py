@@ -1,4 +1,9 @@
-"""SPOT as a tracker of the VOT toolkit, which starts this program and talks to it in the TraX protocol."""
+"""SPOT as a tracker of the VOT toolkit, which starts this program and talks to it in the TraX protocol.
+
+Copy this file and trackers.ini into a VOT workspace, and run `vot evaluate SPOT`. With
+VOT_RESULTS_BINARY=false, the toolkit writes results that `spot evaluate` reads. Version 0.9.0 of the toolkit
+needs attributee==0.1.9.
+"""
 
 import cv2
 from trax import Image, Rectangle, Region, Server, TraxStatus

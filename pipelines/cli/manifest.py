@@ -4,12 +4,19 @@ import argparse
 
 from spot import InputError, UsageError
 
+_EPILOG = """\
+It knows the layouts of OTB, TLP, VOT, GOT-10k, LaSOT, MIL, MOTChallenge and KITTI, and reads the video names
+inside exports of CVAT, Label Studio and COCO. Otherwise clip.mp4 gets the file of the same name, such as
+clip.csv or clip.xml. The names clip.prompts.csv, clip.truth.csv and clip_gt.csv also choose the column.
+With --overwrite, a row whose video has gone is dropped, unless it has a cell in a column of your own."""
+
 
 def add_parser(subparsers: argparse._SubParsersAction) -> None:
     parser = subparsers.add_parser(
         "manifest",
         help="write a manifest for a data set, an export or a folder of videos",
         description="Find the videos in a folder and the annotations of each, and list them in a manifest.",
+        epilog=_EPILOG,
     )
     parser.add_argument("folder", metavar="FOLDER", help="searched with all its subfolders")
     parser.add_argument("-o", "--output", required=True, metavar="MANIFEST", help="the CSV file to write")

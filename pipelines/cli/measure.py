@@ -8,6 +8,11 @@ _EPILOG = """\
 Lengths are in pixels, or in your unit where the manifest has pixels_per_unit. Times follow the manifest's
 frame_rate, or else the video's own clock.
 
+In the table of --zones, a polygon has a row for each corner. A zone with a video_id is for that video only:
+  video_id,zone,x,y,width,height,radius
+  ,nest,40,30,120,90,
+  tank1,centre,320,240,,,100
+
 examples:
   spot measure out -o animals.csv --pictures paths
   spot measure out -o minutes.csv --bin 60 --zone nest=40,30,120,90 --zone centre=320,240,100

@@ -2,6 +2,9 @@
 
 Every reader gives the one model, `Annotations`; `reading` leads from a URL to it. `tabular` reads tables,
 also for the manifest, and `discovery` and `listing` make a manifest of a folder.
+
+A new format needs a module, its name in `formats`, a rule in `recognising`, and a case in the tests'
+`in_every_format`. To export it, list its writer in `spot.present.export` and its name in that command.
 """
 
 from spot.annotations.model import (

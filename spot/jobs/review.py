@@ -42,7 +42,7 @@ _WINDOW_FRAMES, _WINDOW_ROWS, _NEIGHBOURS = 4096, 500_000, 12
 
 
 class Place(NamedTuple):
-    """A row of `review`, as docs/tables.md describes it."""
+    """A row of `review`, as docs/reference/tables.md describes it."""
 
     object_id: str
     frame: int

@@ -1,7 +1,7 @@
 """Scores of tracks against truth: the papers' figures, OTB's, LaSOT's, GOT-10k's, HOTA, MOTA and IDF1.
 
 `score_video` reduces a video to a small `Score`. `object_table` and `video_table` list scores, and a
-`Summary` adds them up in any order. docs/metrics.md defines each figure.
+`Summary` adds them up in any order. docs/reference/metrics.md defines each figure.
 """
 
 from spot.metrics.answers import TRACK_COLUMNS

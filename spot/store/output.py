@@ -2,7 +2,7 @@
 
 OUT/tracks/<video>/part-00000.parquet   also configurations: written while a video is tracked
 OUT/videos/videos.parquet               also the metrics and the summary: one file each
-OUT/_spot/                              what lets a run carry on, as docs/architecture.md lists it
+OUT/_spot/                              what lets a run carry on, as `spot.store` lists it
 """
 
 import difflib

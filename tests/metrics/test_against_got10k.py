@@ -9,9 +9,7 @@ from spot.annotations import Annotations
 from spot.metrics import Summary, object_table
 from tests.support.scoring import random_walks, score
 
-toolkit = pytest.importorskip(
-    "got10k.experiments", reason="the oracle got10k is not installed; see docs/metrics.md"
-)
+toolkit = pytest.importorskip("got10k.experiments", reason="the oracle got10k is not installed; see .ci/run")
 rect_iou = pytest.importorskip("got10k.utils.metrics").rect_iou
 
 SIZE = (200, 160)

@@ -7,9 +7,7 @@ from spot.annotations import read_annotations
 from spot.metrics import Summary, video_table
 from tests.support.scoring import random_walks, score, spoiled
 
-trackeval = pytest.importorskip(
-    "trackeval", reason="the oracle TrackEval is not installed; see docs/metrics.md"
-)
+trackeval = pytest.importorskip("trackeval", reason="the oracle TrackEval is not installed; see .ci/run")
 
 THEIR_NAMES = {
     "hota": "HOTA",

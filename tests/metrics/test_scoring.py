@@ -1,4 +1,4 @@
-"""Answers that can be worked out by hand, for each rule of docs/metrics.md."""
+"""Answers that can be worked out by hand, for each rule of docs/reference/metrics.md."""
 
 import dataclasses
 import json

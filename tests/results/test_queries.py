@@ -12,13 +12,8 @@ from tests.support.outputs import OutputWriter, still_boxes, track_rows
 PAGE = (Path(__file__).parents[2] / "docs" / "queries.md").read_text()
 ANSWERS = {
     "failures": [("gone", "failed", "no such file")],
-    "worst": [
-        ("gone", "default", 0),
-        ("walk", "default", 20 / 21 * 195 / 198),
-        ("still", "default", 20 / 21),
-    ],
     "doubted": [("walk", "default", 3 / 200), ("still", "default", 0)],
-    "by_subject": [("ant", "default", 2, 10 / 21), ("bee", "default", 1, 20 / 21 * 195 / 198)],
+    "by_subject": [("ant", "default", 10 / 21), ("bee", "default", 20 / 21 * 195 / 198)],
 }
 
 
@@ -47,23 +42,20 @@ def folder(tmp_path_factory):
     return folder
 
 
-def in_duckdb(name):
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_query_gives_the_known_answer(folder, monkeypatch, name):
+    monkeypatch.chdir(folder)
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with duckdb.connect(config=offline) as database:
-        return database.execute(blocks("sql")).execute(f"FROM {name}").fetchall()
+        rows = database.execute(blocks("sql")).execute(f"FROM {name}").fetchall()
+    assert rows == [pytest.approx(row) for row in ANSWERS[name]]
 
 
-def in_polars(name):
+def test_polars_finds_the_lost_frames(folder, monkeypatch):
+    monkeypatch.chdir(folder)
     names = {}
     exec(blocks("python"), names)
-    return names[name].collect().rows()
-
-
-@pytest.mark.parametrize("rows_of", [in_duckdb, in_polars])
-@pytest.mark.parametrize("name", ANSWERS)
-def test_a_query_gives_the_known_answer(folder, monkeypatch, name, rows_of):
-    monkeypatch.chdir(folder)
-    assert rows_of(name) == [pytest.approx(row) for row in ANSWERS[name]]
+    assert sorted(names["lost"].collect().rows()) == [("walk", 40), ("walk", 41), ("walk", 42)]
 
 
 def test_every_query_of_the_page_has_an_answer():

@@ -1,4 +1,4 @@
-"""docs/research.md on generated sequences: its commands, and the examples that the toolkits run."""
+"""docs/comparing.md on generated sequences: its commands, and the examples that the toolkits run."""
 
 import os
 import re
@@ -76,7 +76,7 @@ def test_the_commands_of_the_manual_work(tmp_path, monkeypatch):
     for name, boxes in SEQUENCES.items():
         otb_sequence(tmp_path / "OTB" / name, boxes)
         write_lines(tmp_path / f"results/Still/{name}.txt", [boxes[0]] * len(boxes))
-    page = (REPOSITORY / "docs/research.md").read_text()
+    page = (REPOSITORY / "docs/comparing.md").read_text()
     first, by_attribute = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
     assert [main(line.split()[1:]) for line in first] == [0] * len(first)
     header, *rows = (tmp_path / "otb.csv").read_text().splitlines()

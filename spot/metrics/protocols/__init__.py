@@ -2,6 +2,9 @@
 
 Counts add up over frames, objects and videos. `figures` takes them with one row for each object, video or
 run, and gives NaN where there is nothing to score.
+
+To add a figure, add its count to a module's `count` or `Counter`, and its formula to `figures`. A count that
+a stored record lacks reads as zero, so divide by a new count: the figure is then null for older videos.
 """
 
 import numpy as np
