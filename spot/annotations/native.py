@@ -15,7 +15,7 @@ from spot.annotations.source import Part, Source, T, VideoInfo, lost_where_empty
 from spot.annotations.tabular import Sheet, near_miss, read_sheet, to_csv
 from spot.annotations.writing import File, VideoTracks
 from spot.errors import InputError
-from spot.tracking.states import LOST, STATES, TRACKED
+from spot.tracking.states import LOST, READ_AS, ROW_STATES, STATES, TRACKED
 
 COLUMNS = ("frame", "object_id", *SIDES)
 
@@ -78,7 +78,7 @@ def _read(sheet: Sheet, predicted: bool) -> Annotations:
 def _states(sheet: Sheet) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each row's code, which is `TRACKED` for a blank, and a message if any word is none of ours."""
     words = pc.utf8_lower(sheet.names("state")).fill_null(STATES[TRACKED])
-    codes = pc.index_in(words, pa.array(STATES))
+    codes = pc.index_in(words, pa.array(ROW_STATES))
     problems = []
     if codes.null_count:
         row = codes.is_null().index(True).as_py()
@@ -86,7 +86,7 @@ def _states(sheet: Sheet) -> tuple[np.ndarray, tuple[str, ...]]:
             f"{sheet.source}, {sheet.unit} {sheet.line[row]}: the state {words[row].as_py()[:40]!r} is taken "
             f"for tracked, as it is none of {', '.join(STATES)}; use those, or rename the column"
         )
-    return codes.fill_null(TRACKED).to_numpy(), tuple(problems)
+    return np.take(READ_AS, codes.fill_null(TRACKED).to_numpy()), tuple(problems)
 
 
 def _respelled(ids: pa.Array, frame: np.ndarray) -> dict[int, str]:

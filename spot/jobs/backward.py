@@ -19,6 +19,7 @@ from spot.jobs.supervision.status import WorkerStatus
 from spot.planes import Planes
 from spot.tracking import Config, Recorder, Rows
 from spot.tracking.amending import ROW, records_of, with_added
+from spot.tracking.backward import Ending
 from spot.tracking.states import LOST, TRACKED
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class BackwardPass:
         self._chunks: list[tuple[range, int, int]] = []
         self._recorder: Recorder | None = None
         self._top = (0, 0.0)
-        self._lost_frames: dict[str, int] = {}
+        self._endings: dict[str, Ending] = {}
 
     @property
     def is_following(self) -> bool:
@@ -64,23 +65,26 @@ class BackwardPass:
             if not prompts or frame.index < self._floor:
                 return
             self._top, self._recorder = (frame.index, frame.time), Recorder(self._config, self._later)
-        gone = dict.fromkeys(name for name, frames in self._lost_frames.items() if frames >= PATIENCE)
-        step = self._top[0] - frame.index
-        self._recorder.update(step, frame.planes, gone | dict(prompts), seconds=self._top[1] - frame.time)
-        self._lost_frames = {
-            str(name): self._lost_frames.get(str(name), 0) + 1 if state == LOST else 0
-            for name, state in self._recorder.states.items()
-        }
+        gone = dict.fromkeys(name for name, ending in self._endings.items() if ending.has_come)
+        step, seconds = self._top[0] - frame.index, self._top[1] - frame.time
+        if frame.disposable and not (gone or prompts) and self._recorder.may_skip(step):
+            self._recorder.skip(step, seconds=seconds)
+        else:
+            self._recorder.update(step, frame.planes, gone | dict(prompts), seconds=seconds)
+        states = {str(name): state for name, state in self._recorder.states.items()}
+        self._endings = {name: self._endings.get(name) or Ending(PATIENCE) for name in states}
+        for name, state in states.items():
+            self._endings[name].count(is_missed=state == LOST)
         if step % _FRAMES_A_CHUNK == 0:
             self._store(self._recorder.take())
-        if not self._lost_frames or (frame.index < self._floor and self._is_settled()):
+        if not self._endings or (frame.index < self._floor and self._is_settled()):
             self.pause()
 
     def pause(self) -> None:
         """End the stretch that is being followed."""
         if self._recorder:
             self._store(self._recorder.take(final=True))
-        self._recorder, self._lost_frames = None, {}
+        self._recorder, self._endings = None, {}
 
     def added_to(self, rows: Rows) -> Rows:
         """The forward pass's rows, with ours of the same frames."""
@@ -109,7 +113,7 @@ class BackwardPass:
         """Whether no earlier frame can change a row from the floor on."""
         if not self._chunks or self._chunks[-1][0].start >= self._floor:
             return False
-        followed = [self._numbers[name] for name in self._lost_frames]
+        followed = [self._numbers[name] for name in self._endings]
         return bool((self._seen[followed] < self._floor).all())
 
     def _store(self, rows: Rows) -> None:

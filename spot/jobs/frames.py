@@ -101,7 +101,7 @@ def with_pictures(frames: Iterable["Frame"], prompted: Container[int]) -> Iterat
 
     for frame in frames:
         if not frame.missing:
-            shown = frame
+            shown = shown if frame.skipped else frame
             yield from mended()
         if frame.missing and (waiting or frame.index in prompted):
             waiting.append(frame)

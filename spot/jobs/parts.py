@@ -16,7 +16,7 @@ from spot.store.certainty import count_certainty
 from spot.store.freshness import is_finished, place_of
 from spot.store.output import STAGED, Output
 from spot.store.records import Checkpoint, Milestone, Progress, Record
-from spot.tracking.states import STATES
+from spot.tracking.states import ROW_STATES
 
 if TYPE_CHECKING:
     from spot.tracking import Rows
@@ -168,7 +168,7 @@ def tracks_table(
         _texts(tuple(labels.get(name) for name in rows.object_ids), rows.object_index),
         *(pa.array(side, mask=lost) for side in rows.boxes.T),
         pa.array(rows.confidence),
-        _texts(STATES, rows.state),
+        _texts(ROW_STATES, rows.state),
     ]
     return pa.Table.from_arrays(columns, schema=schemas.TRACKS)
 

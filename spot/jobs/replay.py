@@ -33,15 +33,13 @@ class Replay:
         self._urls, self._progress = urls, progress
         self._held: dict[int, Frame] = {}
         self._opened: tuple[int, Video] | None = None
-        self._room = 1
+        self._room, self._stretch = 1, range(0)
 
     def frames(self, indices: range) -> Iterator["Frame"]:
         """These consecutive frames, numbered and timed as in the tables. They end where one has gone."""
-        length = _FIRST_STRETCH
-        for place, index in enumerate(indices):
+        for index in indices:
             if index not in self._held:
-                self._decode(indices[place : place + length])
-                length *= 2
+                self._decode(self._next_stretch(index, indices.step))
             if index not in self._held:
                 return
             yield self._held[index]
@@ -64,6 +62,14 @@ class Replay:
     def close(self) -> None:
         self.forget()
         self._close_video()
+
+    def _next_stretch(self, index: int, step: int) -> range:
+        """It may reach past what was asked for, since a tracker that skims asks for few frames at once."""
+        last = self._stretch
+        goes_on = last.step == step and 0 < (index - last.start) * step <= 2 * len(last)
+        length = min(2 * len(last) if goes_on else _FIRST_STRETCH, _MOST_FRAMES)
+        self._stretch = range(index, index + step * length, step)
+        return self._stretch
 
     def _decode(self, indices: range) -> None:
         """Hold as many of these frames as fit, from the first on, and lie in its segment."""

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from spot.annotations import SIDES, boxes_of
 from spot.overlap import overlap
 from spot.store.certainty import LEAST_CONFIDENCE
-from spot.tracking.states import LOST, OCCLUDED, PROMPTED, STATES
+from spot.tracking.states import LOST, OCCLUDED, PROMPTED, READ_AS, ROW_STATES
 
 COLUMNS = ("frame", "object_id", *SIDES, "confidence", "state")
 MAX_PLACES = 100
@@ -88,7 +88,7 @@ def at_the_edge(boxes: np.ndarray, size: tuple[int, int] | np.ndarray) -> np.nda
 
 def state_codes(table: pa.Table) -> np.ndarray:
     """The column `state` as the codes of `spot.tracking.states`."""
-    return pc.index_in(table["state"], pa.array(STATES)).to_numpy().astype(np.int8)
+    return np.array(READ_AS, np.int8)[pc.index_in(table["state"], pa.array(ROW_STATES)).to_numpy()]
 
 
 # A place within a span: its row, the first and last row that it would mend, its reason and its gain.

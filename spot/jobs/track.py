@@ -179,8 +179,17 @@ class FrameLoop:
         expected = max(stop or video.declared_frames or _NEVER, 1)
         segments, last_time = len(self._entry.segments), None
         progress.length = None
-        with closing(overlapped(video.frames(start, stop), worker)) as frames:
-            for frame in with_pictures(frames, {index - first_frame for index in events}):
+        prompted = {index - first_frame for index in events}
+        recorders = list(zip(self._recorders, begins, strict=True))
+
+        def may_skip(number: int) -> bool:
+            index = first_frame + number
+            return number not in prompted and all(
+                index < begin or r.may_skip(index) for r, begin in recorders
+            )
+
+        with closing(overlapped(video.frames(start, stop, may_skip), worker)) as frames:
+            for frame in with_pictures(frames, prompted):
                 index = first_frame + frame.index
                 if index >= progress.part_end:
                     progress.part_end = index - index % part_frames + part_frames
@@ -194,12 +203,16 @@ class FrameLoop:
                     note = f"frame {index} cannot be decoded, so its prompts were put on another's picture"
                     progress.damage.setdefault("prompts", note)
                 last_time, found = first_time + frame.time, detections.on(index) if index in looks else None
-                for recorder, begin in zip(self._recorders, begins, strict=True):
-                    if index >= begin:
+                is_spare = frame.disposable and frame.index not in prompted
+                for recorder in (recorder for recorder, begin in recorders if index >= begin):
+                    if is_spare and recorder.may_skip(index):
+                        recorder.skip(index, seconds=last_time)
+                    else:
                         recorder.update(
                             index, frame.planes, by_frame.get(index), seconds=last_time, detections=found
                         )
-                self._keep_if_wanted(frame, index, last_time, events[bisect_right(events, index)])
+                if not frame.skipped:
+                    self._keep_if_wanted(frame, index, last_time, events[bisect_right(events, index)])
                 self._recent.append((index, last_time))
                 progress.next_frame = index + 1
                 worker.frames += 1

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from spot.annotations import EVERY_FRAME, SIDES, Annotations, boxes_of
 from spot.annotations.model import take
-from spot.tracking.states import LOST, STATES, TRACKED
+from spot.tracking.states import LOST, READ_AS, ROW_STATES, TRACKED
 
 TRACK_COLUMNS = ("frame", "object_id", *SIDES, "confidence", "state")
 PAST_EVERY_FRAME = 1 << 32
@@ -98,7 +98,7 @@ def _parts(tracks: Tracks, numbering: Numbering) -> Iterator[Answers]:
 def _from_table(tracks: pa.Table, numbering: Numbering) -> Answers:
     ids, index = _codes(tracks["object_id"])
     names, codes = _codes(tracks["state"])
-    state = np.array([STATES.index(name) for name in names], np.int8)[codes]
+    state = np.array([READ_AS[ROW_STATES.index(name)] for name in names], np.int8)[codes]
     boxes = boxes_of(tracks)
     frame = tracks["frame"].to_numpy().astype(np.int64, copy=False)
     answers = Answers(frame, numbering.of(ids)[index], boxes, tracks["confidence"].to_numpy(), state)

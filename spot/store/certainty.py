@@ -8,11 +8,11 @@ from spot.store.schemas import CERTAINTIES
 
 # Below it, a box is more likely wrong than right.
 LEAST_CONFIDENCE = 0.5
-_SEEN = pa.array(["prompted", "tracked"])
+_SEEN = pa.array(["prompted", "tracked", "filled"])
 
 
 def is_sure(tracks: pa.Table, least_confidence: float = LEAST_CONFIDENCE) -> np.ndarray:
-    """bool (rows,): the object was seen, and with confidence."""
+    """bool (rows,): the object was seen, in its frame or on both sides of it, and with confidence."""
     seen = pc.is_in(tracks["state"], _SEEN).to_numpy()
     return seen & (tracks["confidence"].to_numpy() >= np.float32(least_confidence))
 

@@ -1,19 +1,17 @@
 """Adding rows to a tracker's results, and taking rows away."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spot.tracking.association import Absence
+from spot.tracking.backward import Ending, Replay, follow
+from spot.tracking.engine import Engine
 from spot.tracking.model import boxes_of
 from spot.tracking.rows import Rows
 from spot.tracking.smoothing import HORIZON
 from spot.tracking.states import TRACKED
-
-if TYPE_CHECKING:
-    from spot.tracking.backward import Replay
-    from spot.tracking.engine import Engine
 
 # One row of `Rows`, by the names of its columns there.
 ROW = np.dtype(
@@ -27,11 +25,11 @@ ROW = np.dtype(
 )
 
 
-def records_of(rows: Rows) -> np.ndarray:
-    """The objects' rows, as an array of `ROW`."""
-    records = np.empty(len(rows.frame), ROW)
+def records_of(rows: Rows, first: int = 0) -> np.ndarray:
+    """The objects' rows from the `first` on, as an array of `ROW`."""
+    records = np.empty(len(rows.frame) - first, ROW)
     for name in ROW.names or ():
-        records[name] = getattr(rows, name)
+        records[name] = getattr(rows, name)[first:]
     return records
 
 
@@ -64,30 +62,30 @@ class Amendments:
         self._pieces = [np.concatenate(self._pieces)]
         return self._pieces[0]
 
-    def note_boxes(self, engine: "Engine", frame: int) -> None:
+    def note_boxes(self, engine: Engine, frame: int) -> None:
         """Note the boxes that the last frame has taken from detections."""
         confidences = engine.association.changes.confidences
         by_number = {engine.number_of(name): confidence for name, confidence in confidences.items()}
-        rows = _rows_of(engine.work.reports, frame, list(by_number))
+        reports = engine.work.reports
+        rows = _rows_of(reports[reports["whole"] & np.isin(reports["object"], list(by_number))], frame)
         rows["confidence"], rows["state"] = (
             [by_number[each] for each in rows["object_index"].tolist()],
             TRACKED,
         )
         self._pieces.append(rows)
 
-    def follow_back(self, engine: "Engine", frame: int, replay: "Replay") -> None:
-        """Follow the new objects back to where the detector last looked, for as long as they are seen."""
+    def follow_back(self, engine: Engine, replay: Replay, frames: Sequence[int]) -> None:
+        """Follow the new objects back to where the detector last looked, for as long as they are seen.
+
+        `frames` are the falling numbers of those that were tracked.
+        """
         started = engine.association.changes.started
-        if not (count := min(max(started.values(), default=0), HORIZON - 1)):
-            return
-        going = [engine.number_of(name) for name in started]
-        turned = engine.turned(going)
-        for back, planes in enumerate(replay(frame - count, frame), 1):
-            turned.advance(planes, None)
-            rows = _rows_of(turned.work.reports, frame - back, going)
-            self._pieces.append(rows[rows["state"] == TRACKED])
-            if not (going := self._pieces[-1]["object_index"].tolist()):
-                break
+        reach = min(max(started.values()), HORIZON - 1)
+        if len(frames := [frame for frame in frames if frames[0] - frame <= reach]) > 1:
+            endings = {engine.number_of(name): Ending(patience=1) for name in started}
+            for path in follow(engine, replay, frames, endings).values():
+                rows = _rows_of(path, frames[1 : len(path) + 1])
+                self._pieces.append(rows[rows["state"] == TRACKED])
 
     def withdraw(
         self, number: int, absence: Absence, last: int, frames: np.ndarray, reports: np.ndarray
@@ -119,11 +117,9 @@ class Amendments:
         return with_added(_with_records(rows, records[~np.isin(*keys)]), due)
 
 
-def _rows_of(reports: np.ndarray, frame: int, numbers: list[int]) -> np.ndarray:
-    """One frame's reports of these objects, as `ROW`s."""
-    reports = reports[reports["whole"] & np.isin(reports["object"], numbers)]
+def _rows_of(reports: np.ndarray, frames: int | Sequence[int]) -> np.ndarray:
     rows = np.empty(len(reports), ROW)
-    rows["frame"], rows["object_index"] = frame, reports["object"]
+    rows["frame"], rows["object_index"] = frames, reports["object"]
     rows["boxes"] = boxes_of(reports)
     rows["confidence"], rows["state"] = reports["confidence"], reports["state"]
     return rows

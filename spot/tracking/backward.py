@@ -1,7 +1,9 @@
 """The backward pass: following objects back from a frame where they are known, and merging the two paths."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from spot.overlap import RIGHT_OVERLAP, overlap
 from spot.planes import Planes
 from spot.tracking import smoothing
 from spot.tracking.engine import Engine
-from spot.tracking.model import boxes_of
+from spot.tracking.model import REPORT, boxes_of
 from spot.tracking.states import LOST, OCCLUDED, PROMPTED, TRACKED
 
 # Gives the frames from `stop` - 1 down to `start`, or as many of them as there still are.
@@ -30,67 +32,124 @@ _GUESS = ["guess_x", "guess_y", "guess_width", "guess_height"]
 _PROMPT = ["state", "confidence", "x", "y", "width", "height"]
 
 
+@dataclass
+class Ending:
+    """When a backward run lets go of an object, counted in the frames that it is looked for.
+
+    Attributes:
+        patience: it is let go once it has been missed so often in a row, or agrees with a forward path.
+        least, most: but not sooner than the first, and at the latest with the second.
+    """
+
+    patience: int
+    least: int = 0
+    most: float = math.inf
+    _frames: int = 0
+    _missed: int = 0
+    _agreed: int = 0
+
+    def count(self, is_missed: bool, agrees: bool = False) -> None:
+        self._frames += 1
+        self._missed, self._agreed = (self._missed + 1) * is_missed, (self._agreed + 1) * agrees
+
+    @property
+    def has_come(self) -> bool:
+        is_done = self._missed >= self.patience or self._agreed >= AGREED_FRAMES
+        return self._frames >= self.most or (is_done and self._frames >= self.least)
+
+
+def follow(
+    engine: Engine,
+    replay: Replay,
+    frames: Sequence[int],
+    endings: Mapping[int, Ending],
+    forward: Mapping[int, np.ndarray] | None = None,
+    others: Iterator[np.ndarray] | None = None,
+) -> dict[int, np.ndarray]:
+    """Each object's reports in `frames`, as far as its ending lets it go.
+
+    Args:
+        frames: falling numbers. The first is the engine's last frame, which gets no report.
+        endings, forward: by the objects' numbers. A forward path ends at the first of `frames`.
+        others: for each of the frames to come, the reports of other objects, whose places are theirs.
+    """
+    turned, paths = engine.turned(list(endings)), {number: bytearray() for number in endings}
+    for back, planes in enumerate(_pictures(replay, frames[1:]), 1):
+        for _ in range(frames[back] + 1, frames[back - 1]):
+            turned.skip()
+        turned.advance(planes, None)
+        reports = turned.work.reports[turned.work.reports["whole"]]
+        if others and len(held := next(others)):
+            is_taken = _agree(reports[:, None], held).any(axis=1)
+            reports["state"][is_taken], reports["confidence"][is_taken] = OCCLUDED, 0
+        for report in reports:
+            if not endings[number := int(report["object"])].has_come:
+                paths[number] += report.tobytes()
+                is_seen, own = report["state"] == TRACKED, forward[number][-1 - back] if forward else None
+                agrees = is_seen and own is not None and own["state"] == TRACKED and _agree(report, own)
+                endings[number].count(not is_seen, bool(agrees))
+        if all(ending.has_come for ending in endings.values()):
+            break
+    return {number: np.frombuffer(path, REPORT) for number, path in paths.items()}
+
+
+def _pictures(replay: Replay, frames: Sequence[int]) -> Iterator[Planes]:
+    """Those of falling `frames`, up to the first that has gone."""
+    for _, run in itertools.groupby(enumerate(frames), sum):
+        numbers, count = [frame for _, frame in run], 0
+        for count, planes in enumerate(replay(numbers[-1], numbers[0] + 1), 1):  # noqa: B007
+            yield planes
+        if count < len(numbers):
+            return
+
+
 def look_back(
-    engine: Engine, replay: Replay, frames: np.ndarray, reports: np.ndarray, numbers: list[int]
+    engine: Engine, replay: Replay, frames: Sequence[int], turns: np.ndarray, reports: np.ndarray
 ) -> None:
-    """Revise, in place, the reports of the objects that the last frame prompted or found. `numbers` rise."""
-    stretches = {number: rows for number, rows in _stretches(frames, reports, numbers) if len(rows) > 2}
+    """Revise, in place, the reports of the objects that the last frame has prompted or found.
+
+    Args:
+        frames: the falling numbers of those that were tracked, back to the horizon.
+        turns, reports: those of the same frames in rising order, as `smoothing.revise` takes them.
+    """
+    stretches = {
+        number: rows for number, rows in _stretches(turns, reports, engine.regained) if len(rows) > 2
+    }
     if not stretches:
         return
     forward = {number: reports[rows] for number, rows in stretches.items()}
-    last, is_sure = int(frames[-1]), (reports["state"] <= TRACKED) & (reports["confidence"] >= SURE)
-    others = np.flatnonzero(is_sure & reports["whole"] & ~np.isin(reports["object"], list(forward)))
-    start = last + 1 - max(map(len, forward.values()))
-    starts = np.searchsorted(frames[others], np.arange(last, start - 1, -1)).tolist()
-    held = (reports[others[first:stop]] for stop, first in itertools.pairwise(starts))
-    paths = _follow(engine.turned(list(forward)), zip(replay(start, last), held, strict=False), forward)
-    for number, backward in paths.items():
-        merge(forward[number], backward)
+    endings = {
+        number: Ending(UNSEEN_FRAMES, PROMPT_REACH * (span["state"][-1] == PROMPTED), len(span) - 1)
+        for number, span in forward.items()
+    }
+    others = None if engine.config.structure == "none" else _sure_others(turns, reports, list(forward))
+    frames = frames[: max(map(len, forward.values()))]
+    for number, path in follow(engine, replay, frames, endings, forward, others).items():
+        merge(forward[number], np.concatenate([forward[number][-1:], path], dtype=REPORT))
         reports[stretches[number]] = forward[number]
 
 
 def _stretches(
-    frames: np.ndarray, reports: np.ndarray, numbers: list[int]
+    turns: np.ndarray, reports: np.ndarray, numbers: list[int]
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Each object's latest rows, back to a prompt, a break or the horizon."""
+    """Each object's latest rows, back to a prompt or a break. `numbers` rise."""
     chosen = np.flatnonzero(np.isin(reports["object"], numbers) & reports["whole"])
     chosen = chosen[np.argsort(reports["object"][chosen], kind="stable")]
     edges = np.searchsorted(reports["object"][chosen], numbers, "right")
     for number, rows in zip(numbers, np.split(chosen, edges), strict=False):
-        rows = rows[-smoothing.HORIZON - 1 :]
-        rows = rows[frames[rows] == frames[-1] - np.arange(len(rows))[::-1]]
+        rows = rows[turns[rows] == turns[-1] - np.arange(len(rows))[::-1]]
         yield number, rows[np.flatnonzero(reports["state"][rows[:-1]] == PROMPTED).max(initial=0) :]
 
 
-def _follow(
-    engine: Engine, frames: Iterator[tuple[Planes, np.ndarray]], forward: dict[int, np.ndarray]
-) -> dict[int, np.ndarray]:
-    """Each object's reports, from the latest frame backwards, for as long as they may tell something new.
-
-    Each of `frames` comes with the reports of the other objects, whose places are theirs.
-    """
-    paths = {number: bytearray(span[-1:].tobytes()) for number, span in forward.items()}
-    agreed, unseen, going = dict.fromkeys(forward, 0), dict.fromkeys(forward, 0), set(forward)
-    for back, (planes, held) in enumerate(frames, 1):
-        engine.advance(planes, None)
-        reports = engine.work.reports[engine.work.reports["whole"]]
-        if len(held) and engine.config.structure != "none":
-            is_taken = _agree(reports[:, None], held).any(axis=1)
-            reports["state"][is_taken], reports["confidence"][is_taken] = OCCLUDED, 0
-        for report in reports:
-            if (number := int(report["object"])) not in going:
-                continue
-            span, is_seen = forward[number], report["state"] == TRACKED
-            paths[number] += report.tobytes()
-            unseen[number] = 0 if is_seen else unseen[number] + 1
-            agrees = is_seen and span["state"][-1 - back] == TRACKED and _agree(report, span[-1 - back])
-            agreed[number] = agreed[number] + 1 if agrees else 0
-            is_done = agreed[number] >= AGREED_FRAMES or unseen[number] >= UNSEEN_FRAMES
-            if back == len(span) - 1 or (is_done and (span["state"][-1] != PROMPTED or back >= PROMPT_REACH)):
-                going.remove(number)
-        if not going:
-            break
-    return {number: np.frombuffer(path, forward[number].dtype) for number, path in paths.items()}
+def _sure_others(turns: np.ndarray, reports: np.ndarray, numbers: list[int]) -> Iterator[np.ndarray]:
+    """From the last frame but one backwards, the reports of other objects that are seen for sure."""
+    is_other = np.ones(reports["object"].max() + 1, bool)
+    is_other[numbers] = False
+    for turn in itertools.count(turns[-1] - 1, -1):
+        own = reports[slice(*turns.searchsorted((turn, turn + 1)))]
+        yield own[
+            (own["state"] <= TRACKED) & (own["confidence"] >= SURE) & own["whole"] & is_other[own["object"]]
+        ]
 
 
 def _agree(a: np.ndarray | np.void, b: np.ndarray | np.void) -> np.ndarray:

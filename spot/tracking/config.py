@@ -52,6 +52,7 @@ class Config:
     pull: float = _between(0.0, 1.0, default=0.032)
     hindsight: bool = True
     direction: Literal["forward", "both"] = "forward"
+    skim: bool = False
     seed: int = 0
     parameters: Any = ()
 

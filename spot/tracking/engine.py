@@ -95,6 +95,16 @@ class Engine:
         self.terms = visibility.report(work, self._method is windows)
         del work.picture
 
+    def skip(self, seconds: float | None = None) -> None:
+        """Let a frame pass unseen."""
+        self._clock.advance(seconds)
+        self.association.begin_frame(None)
+
+    @property
+    def time_step(self) -> float:
+        """From the frame before the last to the last, in thirtieths of a second."""
+        return self._clock.step
+
     def _track(self, time_step: float) -> None:
         work = self.work
         motion.predict(work, time_step)

@@ -15,9 +15,9 @@ class Rows:
         object_index: int32 (n,).
         boxes: float64 (n, 4), x, y, width and height in pixels; NaN where lost.
         confidence: float32 (n,), the probability that the box overlaps the object by half or more.
-        state: int8 (n,), a code of `spot.tracking.states`.
+        state: int8 (n,), an index into `spot.tracking.states.ROW_STATES`.
         configuration_frame: int64 (m,), one entry for each frame that the tracker was given.
-        appearance: float32 (m,), the first term of Eq. 1.
+        appearance: float32 (m,), the first term of Eq. 1; NaN for a frame that was skipped.
         deformation: float32 (m,), its second term; the score is appearance - deformation.
         likelihood: float32 (m,), the score after Platt scaling.
         spring_offsets: int32 (m + 1,); frame i has springs spring_offsets[i]:spring_offsets[i + 1].

@@ -23,17 +23,21 @@ LARGEST_SHIFT = 0.15
 LARGEST_STRETCH = 0.55
 
 
-def revise(frames: np.ndarray, reports: np.ndarray, first: int) -> None:
-    """Apply, in place and in order, what the reports from index `first` on say about those before them."""
+def revise(frames: np.ndarray, turns: np.ndarray, reports: np.ndarray, first: int) -> None:
+    """Apply, in place and in order, what the reports from index `first` on say about those before them.
+
+    Each report has its frame's number, and its turn, which does not count the frames that were skipped.
+    """
     rows = np.flatnonzero(reports["whole"])
     rows = rows[np.argsort(reports["object"][rows], kind="stable")]
     state, index = reports["state"][rows], np.arange(len(rows))
-    follows = (np.diff(frames[rows], prepend=-2) == 1) & (np.diff(reports["object"][rows], prepend=-1) == 0)
+    follows = (np.diff(turns[rows], prepend=-2) == 1) & (np.diff(reports["object"][rows], prepend=-1) == 0)
     last_prompt = np.maximum.accumulate(np.where(~follows | (state == PROMPTED), index, 0))
     last_seen = np.maximum.accumulate(np.where(~follows | (state <= TRACKED), index, 0))
     found = (state == TRACKED) & (np.roll(state, 1) >= OCCLUDED)
     for end in np.flatnonzero(follows & (rows >= first) & (found | (state == PROMPTED))).tolist():
         start = max((last_seen if found[end] else last_prompt)[end - 1], end - HORIZON)
+        start += np.searchsorted(frames[rows[start:end]], frames[rows[end]] - HORIZON)
         if end - start > 1:
             span = reports[rows[start : end + 1]]
             (close_gap if found[end] else revise_to_prompt)(span)

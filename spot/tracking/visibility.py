@@ -183,6 +183,12 @@ def _confidence(
     return 1 / (1 + math.exp(-odds))
 
 
+@kernel
+def is_unlikely(state: int, confidence: float) -> bool:
+    """Whether a row that is `tracked` is to be `occluded`. Its `py_func` takes arrays."""
+    return (state == TRACKED) & (confidence < LEAST_SEEN_CONFIDENCE)
+
+
 @Stage
 def report(
     setups: np.ndarray,
@@ -207,7 +213,7 @@ def report(
             appearances[index], refinements[index], visibilities[index], coefficients, cues[index]
         )
         row.live_confidence = row.confidence
-        if setup.occlusion and state == TRACKED and row.confidence < LEAST_SEEN_CONFIDENCE:
+        if setup.occlusion and is_unlikely(state, row.confidence):
             row.state = OCCLUDED
         x, y, row.width, row.height = extent_of(box, refinements[index])
         row.x, row.y = x - row.width / 2, y - row.height / 2

@@ -1,7 +1,7 @@
 """What a video file and a series of images have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import TYPE_CHECKING, Self
 
@@ -12,13 +12,15 @@ if TYPE_CHECKING:
 
 MAX_IMAGE_BYTES = 1 << 30
 
+MaySkip = Callable[[int], bool] | None
+
 
 class Unreadable(Exception):
     """No frame can be had. The message is the cause."""
 
 
 class ShortcutFailed(Exception):
-    """Threads, skipping or a jump met something that only a plain decode gets right."""
+    """Threads, skipped frames or a jump met something that only a plain decode gets right."""
 
 
 class Video(ABC):
@@ -43,11 +45,14 @@ class Video(ABC):
     damage: str | None = None
 
     @abstractmethod
-    def frames(self, start: int = 0, stop: int | None = None) -> Iterator["Frame"]:
+    def frames(self, start: int = 0, stop: int | None = None, may_skip: MaySkip = None) -> Iterator["Frame"]:
         """The frames from `start` up to but without `stop`, with no number left out.
 
         It may be called again and again, in any order. Each call ends the one before it.
         Damage raises nothing: see `damage` and `Frame.missing`. A storage error is raised as it came.
+
+        `may_skip` says by its number whether a `disposable` frame may come undecoded, as `skipped`. It is
+        asked some frames ahead of those given, and must not take back a yes.
         """
 
     @abstractmethod

@@ -1,8 +1,9 @@
 """Turns packets into pictures with exact numbers and times, through damage and from any frame."""
 
 import heapq
+import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from spot.video.base import ShortcutFailed
 from spot.video.bookmarks import MAX_REORDER, Bookmark
 from spot.video.container import Container, as_fraction, timestamp_of
 from spot.video.counting import PacketCheck, Skip, is_countable
+from spot.video.disposable import DisposablePackets
 from spot.video.frame import MAX_PIXELS
 from spot.video.integrity import gif
 
@@ -24,11 +26,13 @@ _MAX_LOST_FRAMES = 10_000
 
 
 class Picture(NamedTuple):
-    """A frame's number, its seconds since the first, and its pixels unless damage took them."""
+    """A frame's number, its seconds since the first, and its pixels unless they are lost or `skipped`."""
 
     number: int
     time: float
     pixels: av.VideoFrame | None
+    disposable: bool = False
+    skipped: bool = False
 
 
 class _EndOfKnownFrames(Exception):
@@ -44,6 +48,8 @@ class Decoder:
         origin: The timestamp of frame 0, once it is known.
         first_key: The first key packet, once it has been read.
         bookmark: That of the last key frame passed, if all up to there was sound and on one clock.
+        may_skip: Says by its number whether a disposable frame may stay undecoded.
+        has_skipped: Whether one has.
     """
 
     def __init__(self, container: Container, threads: int = 1) -> None:
@@ -77,6 +83,11 @@ class Decoder:
         self._reordered = False
         self._draining = False
         self._restarts = 0  # Of the clock, among the packets that are still being decoded.
+        self.may_skip: Callable[[int], bool] | None = None
+        self.has_skipped, self._is_regular = False, True
+        self._keeps_order = not self._codec.has_b_frames
+        # By their timestamps, the awaited frames that no other refers to, and whether each was skipped.
+        self._disposable: dict[float | None, bool] = {}
 
     @property
     def damage(self) -> str | None:
@@ -111,6 +122,8 @@ class Decoder:
             return
         if key is not None:
             raise ShortcutFailed
+        while self._awaited and self._disposable.get(self._awaited[0]):
+            yield from self._advance(heapq.heappop(self._awaited), None)
         if self._awaited:
             self._note(f"the frames from {self.count} on can't be decoded")
 
@@ -132,11 +145,12 @@ class Decoder:
 
     def _decode(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
         check = PacketCheck(self._container)
-        newest = dts = None
+        disposable = DisposablePackets(self._codec.codec.canonical_name, self._codec.extradata or b"")
+        newest, dts, latest = None, None, -math.inf
         for packet in packets:
             timestamp = timestamp_of(packet)
             if self._container.holes:
-                self._end_threads()
+                self._end_shortcuts()
             if packet.dts is not None:
                 self._restarts += dts is not None and packet.dts < dts - _JITTER * self._step
                 dts = packet.dts
@@ -148,28 +162,42 @@ class Decoder:
             belongs = self._first_key is not None and (timestamp is None or timestamp >= self._first_key)
             if self.countable and not check.is_one_frame(packet):
                 self._stop_counting()
+            is_disposable = self.countable and disposable.includes(packet)
             if self.countable and belongs and timestamp is not None:
                 self._reordered |= newest is not None and timestamp < newest
                 newest = timestamp
                 if not packet.is_discard:
+                    # Only then is the timestamp surely the frame's own, and not one in stored order.
+                    is_own = self._keeps_order or timestamp < latest
+                    latest = max(latest, timestamp)
                     heapq.heappush(self._awaited, timestamp)
+                    if is_disposable and is_own and self._skips(timestamp):
+                        continue
             try:
                 yield from self._codec.decode(packet)
             except av.FFmpegError as error:
                 if belongs or self.count:
                     self._refuse(timestamp, error)
         if self._container.cut:
-            self._end_threads()
+            self._end_shortcuts()
         self._draining = True
         try:
             yield from self._codec.decode(None)
         except av.FFmpegError as error:
             self._refuse(None, error)
 
+    def _skips(self, timestamp: int) -> bool:
+        """Note a disposable packet, and decide about it."""
+        number = self.count + sum(each < timestamp for each in self._awaited)
+        skips = bool(self._is_regular and self.count and self.may_skip and self.may_skip(number))
+        self._disposable[timestamp] = skips
+        self.has_skipped |= skips
+        return skips
+
     def _refuse(self, timestamp: int | None, error: av.FFmpegError) -> None:
         if isinstance(error, MemoryError):
             raise error
-        self._end_threads()
+        self._end_shortcuts()
         self._refused_at = self._last if timestamp is None else timestamp
         if not self.countable and (self.count or self._container.format != "mpegts"):
             self._note(f"the data near frame {self.count} can't be decoded")
@@ -184,6 +212,8 @@ class Decoder:
         if awaited and timestamp is not None and self._first_key is not None and timestamp >= self._first_key:
             # Some muxers stamp reordered frames in stored order. Their times are right once sorted.
             is_own = self._reordered or not self._codec.has_b_frames or self._refused_at is not None
+            if self._disposable and not is_own:
+                self._end_shortcuts()
             while is_own and awaited and awaited[0] < timestamp:
                 passed = heapq.heappop(awaited)
                 # A broadcast may be joined before the decoder has all that it needs.
@@ -198,8 +228,12 @@ class Decoder:
         yield from self._advance(timestamp, pixels)
 
     def _advance(self, timestamp: float | None, pixels: av.VideoFrame | None) -> Iterator[Picture]:
+        disposable = timestamp in self._disposable
+        skipped = self._disposable.pop(timestamp, False)
         if timestamp is None:
             timestamp = self._last + self._step
+        if skipped and (pixels is not None or timestamp <= self._last):
+            raise ShortcutFailed
         if self.origin is None:
             self.origin = timestamp
         elif timestamp <= self._last:
@@ -214,11 +248,11 @@ class Decoder:
                 self.origin = timestamp - (self._last - self.origin) - self._step
         elif timestamp - self._last > 1.5 * self._step:
             yield from self._bridge(timestamp, pixels)
-        if pixels is None or pixels.is_corrupt:
+        if not skipped and (pixels is None or pixels.is_corrupt):
             self._note(f"frame {self.count} is corrupt")
         self._last = timestamp
         self.count += 1
-        yield Picture(self.count - 1, self.seconds(timestamp), pixels)
+        yield Picture(self.count - 1, self.seconds(timestamp), pixels, disposable, skipped)
 
     def _bridge(self, timestamp: float, pixels: av.VideoFrame | None) -> Iterator[Picture]:
         """Fill a gap in time if damage made it. Any other gap is a variable frame rate."""
@@ -244,17 +278,20 @@ class Decoder:
             yield Picture(self.count - 1, self.seconds(self._last), None)
 
     def _note(self, damage: str, again: bool = False) -> None:
-        self._end_threads()
+        self._end_shortcuts()
         if self._damage is None:
             self._damage = damage
         elif again:
             self._damage += f"; {damage}"
 
     def _stop_counting(self) -> None:
-        self._end_threads()
+        self._end_shortcuts()
         self.countable = False
         self._awaited.clear()
+        self._disposable.clear()
 
-    def _end_threads(self) -> None:
-        if self._threaded:
+    def _end_shortcuts(self) -> None:
+        """Only a plain decode is sure to number the frames round an irregularity as any other would."""
+        self._is_regular = False
+        if self._threaded or self.has_skipped:
             raise ShortcutFailed

@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from spot.video.base import ShortcutFailed, Unreadable, Video
+from spot.video.base import MaySkip, ShortcutFailed, Unreadable, Video
 from spot.video.bookmarks import MAX_REORDER, Bookmark, Bookmarks
 from spot.video.byte_source import ByteSource
 from spot.video.container import as_fraction, pixels_of
@@ -24,7 +24,7 @@ class VideoFile(Video):
     def __init__(self, file: IO[bytes], threads: int, bookmarks: Bookmarks) -> None:
         self._file = file
         self._source = ByteSource(file)
-        self._threads = threads
+        self._threads, self._skips_frames = threads, True
         self._begun: tuple[Decoder, Iterator[Picture]] | None = None
         self._container = open_container(self._source)
         self._bookmarks = bookmarks
@@ -35,27 +35,34 @@ class VideoFile(Video):
             self._rewind()
             self._read_first_picture()
 
-    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Frame]:
+    def frames(self, start: int = 0, stop: int | None = None, may_skip: MaySkip = None) -> Iterator[Frame]:
+        def is_unwanted(number: int) -> bool:
+            return number < start or (may_skip is not None and may_skip(number))
+
         self.damage = None
-        may_skip, time = True, -math.inf
+        may_jump, time = True, -math.inf
         while stop is None or start < stop:
-            decoder, pictures = self._begin(start if may_skip else 0)
+            decoder, pictures = self._begin(start if may_jump else 0)
+            decoder.may_skip = is_unwanted if self._skips_frames else None
             first = start
             try:
-                for number, stated, pixels in pictures:
+                for number, stated, pixels, disposable, skipped in pictures:
                     if not self._countable:
                         self._bookmarks.add(decoder.bookmark)
                     if number >= start:
+                        if skipped and not is_unwanted(number):  # A frame before it was stored after it.
+                            raise ShortcutFailed
                         self.damage = decoder.damage
                         time = max(stated, math.nextafter(time, math.inf))  # Even on a corrupt clock.
-                        yield self._maker.make(number, time, pixels)
+                        frame = self._maker.make(number, time, pixels)
+                        yield frame._replace(disposable=True, skipped=skipped) if disposable else frame
                         start = number + 1
                         if start == stop:
                             return
             except ShortcutFailed:
-                # Go on from the same frame without threads and, if that fails at once, without skipping.
-                may_skip &= self._threads > 1 or start > first
-                self._threads = 1
+                # Go on from the same frame with a plain decode and, if that fails at once, without a jump.
+                may_jump &= self._threads > 1 or decoder.has_skipped or start > first
+                self._threads, self._skips_frames = 1, False
                 self._rewind()
                 continue
             self.damage, self.length = decoder.damage, decoder.count

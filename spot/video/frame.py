@@ -68,6 +68,8 @@ class Frame(NamedTuple):
         picture: What `planes` was made from, or None where the frame could not be decoded.
         orientation: What sets `picture` upright.
         colour_space: The one that the video states for `picture`.
+        disposable: Whether no other frame refers to it, so that it need not be decoded.
+        skipped: Whether it was not, with the reader's leave. It then has no `picture`, and is flat gray.
     """
 
     index: int  # type: ignore[assignment]
@@ -76,11 +78,13 @@ class Frame(NamedTuple):
     picture: av.VideoFrame | None
     orientation: Orientation
     colour_space: int = 2
+    disposable: bool = False
+    skipped: bool = False
 
     @property
     def missing(self) -> bool:
         """Whether damage took this frame. It keeps its number and time, and is flat gray."""
-        return self.picture is None
+        return self.picture is None and not self.skipped
 
     def bgr(self) -> np.ndarray:
         """A new uint8 array (height, width, 3), as OpenCV would give it."""

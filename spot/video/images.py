@@ -11,7 +11,7 @@ from typing import cast
 import av
 import numpy as np
 
-from spot.video.base import Unreadable, Video
+from spot.video.base import MaySkip, Unreadable, Video
 from spot.video.decoder import DEFAULT_RATE
 from spot.video.frame import MAX_PIXELS, Frame, FrameMaker, Orientation, spread, value_range
 
@@ -44,7 +44,7 @@ class ImageSeries(Video):
         self._maker = FrameMaker(first)
         self.width, self.height, self.rate = self._maker.width, self._maker.height, DEFAULT_RATE
 
-    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Frame]:
+    def frames(self, start: int = 0, stop: int | None = None, may_skip: MaySkip = None) -> Iterator[Frame]:
         self.damage = None
         indices = range(len(self._names))[start:stop]
         requests = (self._pool.submit(self._load, index) for index in indices)

@@ -10,7 +10,7 @@ from typing import IO
 
 import tifffile
 
-from spot.video.base import MAX_IMAGE_BYTES, Unreadable
+from spot.video.base import MAX_IMAGE_BYTES, MaySkip, Unreadable
 from spot.video.byte_source import ByteSource
 from spot.video.frame import Frame
 from spot.video.images import ImageSeries
@@ -39,7 +39,7 @@ class TiffStack(ImageSeries):
             raise Unreadable("the TIFF file is cut short or corrupt before its first page")
         super().__init__([f"page {index + 1}" for index in range(len(self._pages))], self._page, threads)
 
-    def frames(self, start: int = 0, stop: int | None = None) -> Iterator[Frame]:
+    def frames(self, start: int = 0, stop: int | None = None, may_skip: MaySkip = None) -> Iterator[Frame]:
         yield from super().frames(start, stop)
         if not self._is_whole and (stop is None or stop > len(self._pages)):
             self.damage = self.damage or f"the file is cut short or corrupt after page {len(self._pages)}"
