@@ -20,6 +20,7 @@ from benchmarks import (
     robustness,
     scoring,
     tools,
+    whole_runs,
 )
 from benchmarks.bench import Bench, cores
 from benchmarks.trackers import OURS, PEERS
@@ -34,6 +35,7 @@ GROUPS = {
         accuracy.corrections,
         robustness.edited,
         robustness.hindsight,
+        whole_runs.skim,
         edits.edits,
         accuracy.middle,
         detections.detections,
@@ -50,6 +52,8 @@ GROUPS = {
         kernels.mot,
         pipeline.startup,
         pipeline.decoding,
+        whole_runs.pace,
+        whole_runs.turnover,
         pipeline.workers,
         pipeline.archive,
         pipeline.s3,

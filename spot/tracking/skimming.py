@@ -40,7 +40,8 @@ class Skimmer:
     """
 
     def __init__(self, state: Mapping[str, np.ndarray] | None = None) -> None:
-        self.until, self._calm_from, *self._frames = state["skimming"].tolist() if state else [-1] * 4
+        frames: list[int] = state["skimming"].tolist() if state else [-1] * 4
+        self.until, self._calm_from, *self._frames = frames
         self._courses = state["courses"].astype(_COURSE) if state else np.empty(0, _COURSE)
 
     def watch(self, frame: int, reports: np.ndarray) -> None:
