@@ -1,6 +1,7 @@
 """What a person's edits buy. The truth stands in for the hand that draws."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
@@ -29,7 +30,7 @@ class _Video:
     """Prompts are rows of the truth, and at first each object's first box."""
 
     def __init__(self, labelled: Labelled) -> None:
-        self.labelled, self.truth = labelled, labelled.annotations()
+        self.labelled, self.truth = labelled, _with_endings(labelled.annotations())
         owners = self.truth.object_index
         self.rows = {name: np.flatnonzero(owners == at) for at, name in enumerate(self.truth.object_ids)}
         self.boxes = {name: rows[self.truth.present[rows]] for name, rows in self.rows.items()}
@@ -47,6 +48,18 @@ class _Video:
         return bool(overlap([row[side] for side in SIDES], true) >= RIGHT_OVERLAP)
 
 
+def _with_endings(truth: Annotations) -> Annotations:
+    """With an absence after each object whose labels just stop, so that the hand can mark it as gone."""
+    ids, last = np.array(truth.object_ids), np.zeros(len(truth.object_ids), int)
+    np.maximum.at(last, truth.object_index, np.arange(len(truth)))
+    last = last[truth.present[last] & (truth.frame[last] < truth.frame.max())]
+    return Annotations.from_columns(
+        np.r_[truth.frame, truth.frame[last] + 1],
+        ids[np.r_[truth.object_index, truth.object_index[last]]],
+        np.r_[truth.boxes, np.full((len(last), 4), np.nan)],
+    )
+
+
 Prompts = dict[_Video, set[int]]
 
 
@@ -57,11 +70,12 @@ def edits(bench: Bench) -> None:
     prompts, folder = {video: set(video.first_boxes) for video in videos}, bench.fresh("edits")
     out, by_name = folder / "out", {video.labelled.name: video for video in videos}
     with ProcessPoolExecutor(cores(), get_context("spawn")) as pool:
-        reviewed, sure, in_sight = {0: _track(pool, prompts, folder)}, [], []
+        reviewed, sure, in_sight, reasons = {0: _track(pool, prompts, folder)}, [], [], Counter[str]()
         for turn in range(1, _ROUNDS + 1):
             for place in rows_of(out, "review")[:_ROUND_EDITS]:
                 video = by_name[place["video_id"]]
                 prompts[video].add(row := video.answer(place))
+                reasons[place["reason"]] += 1
                 sure.append(video.is_right(_sure_row(out, place)))
                 in_sight.append(video.truth.present[row] and video.truth.frame[row] == place["frame"])
             reviewed[turn * _ROUND_EDITS] = _track(pool, prompts, folder)
@@ -76,7 +90,7 @@ def edits(bench: Bench) -> None:
     print(
         f"The object was labelled on {np.mean(in_sight):.0%} of the frames that were asked for, and ", end=""
     )
-    print(f"{np.mean(sure):.0%} of the last sure views were right.\n")
+    print(f"{np.mean(sure):.0%} of the last sure views were right. The reasons were {dict(reasons)}.\n")
     target = round(even[max(even)], 3)
     print_targets(
         (

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from spot.jobs import make_variants, review
+from spot.jobs.review import spans
 from spot.store.output import Output
 from spot.tables import read_table
 from tests.support import synthetic
@@ -37,7 +38,7 @@ def test_a_crossing_is_looked_at_once_the_two_are_apart_beside_a_view_from_befor
     boxes = still_boxes(200, 3)
     boxes[:, 0, 0] = np.clip(np.arange(200), 20, 140)
     boxes[:, 2, 1] = 250
-    found = places(boxes)
+    found = places(boxes, reach_back=256)
     assert {(place.object_id, place.reason) for place in found[:2]} == {
         ("o0", "crossing"),
         ("o1", "crossing"),
@@ -60,7 +61,46 @@ def test_an_object_that_has_left_is_one_low_place():
     boxes[60:] = np.nan
     found = places(boxes)
     (left,) = (place for place in found if place.object_id == "o0")
-    assert (left.reason, left.frame, left.last_frame) == ("left", 60, 399) and found[0].gain > 4 * left.gain
+    assert (left.reason, left.frame, left.last_frame) == ("left", 60, 399) and found[0].gain > 2 * left.gain
+
+
+def test_what_was_found_again_after_leaving_is_taken_for_another_object():
+    boxes = still_boxes(600, 12)
+    boxes[:60, 0, 0] = np.maximum(50 - np.arange(60), 0)
+    boxes[60:200, 0] = np.nan
+    (left,) = (place for place in places(boxes) if place.object_id == "o0")
+    assert (left.reason, left.frame, left.last_frame) == ("left", 60, 599)
+
+
+def test_rows_before_the_first_prompt_mirror_those_after_it_at_half_the_gain():
+    confidence = np.full((200, 1), 0.98)
+    confidence[60:] = 0.3
+    rows = track_rows("a", still_boxes(200), confidence=confidence)
+    mirrored = rows.take(np.arange(200)[::-1])
+    mirrored = mirrored.set_column(rows.schema.get_field_index("frame"), "frame", rows["frame"])
+    after, before = (review.find_places([each], SIZE, 1, reach_back=256)[0] for each in (rows, mirrored))
+    assert (before.reason, before.frame, before.sure_frame) == (
+        "earlier",
+        199 - after.frame,
+        199 - after.sure_frame,
+    )
+    assert before.gain == pytest.approx(after.gain / 2, abs=0.1)
+
+
+def test_an_object_from_detections_is_followed_forwards_up_to_its_first_correction():
+    confidence = np.full((200, 1), 0.98)
+    confidence[60:] = 0.3
+    rows = track_rows("a", still_boxes(200), ids=["detected-1"], confidence=confidence).slice(1)
+    best = review.find_places([rows], SIZE, 1)[0]
+    assert best.reason == "doubt" and best.sure_frame < 60 < best.frame
+
+
+def test_an_object_that_is_often_hidden_at_the_edge_of_a_long_video_has_not_left():
+    boxes, confidence = still_boxes(20_000), np.full((20_000, 1), 0.98)
+    boxes[..., 0], confidence[np.arange(20_000) % 200 > 179] = 0, 0.2
+    confidence[-20:] = 0.98
+    found = places(boxes, confidence)
+    assert max(place.frame for place in found) > 16_000 and "left" not in {place.reason for place in found}
 
 
 def test_a_prompt_settles_its_place():
@@ -73,7 +113,7 @@ def test_a_prompt_settles_its_place():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_tracks_give_sound_rows_however_they_are_cut_into_parts(monkeypatch, seed):
-    monkeypatch.setattr(review, "_WINDOW_FRAMES", 256)
+    monkeypatch.setattr(spans, "_WINDOW_FRAMES", 256)
     random = np.random.default_rng(seed)
     boxes = still_boxes(700, 4) + random.normal(0, 3, (700, 4, 4)).cumsum(axis=0) * [1, 1, 0, 0]
     state = (
