@@ -72,11 +72,23 @@ def test_an_object_that_left_is_no_failure(tmp_path):
     boxes[9, 0, 0], boxes[9, 2, 1] = 610, -5
     boxes[10:] = np.nan
     content = report(OutputWriter(tmp_path).add("a", track_rows("a", boxes)).close(), "--no-thumbnails")
-    assert {card[1] for card in queue(content)} == {"o1"}
+    assert queue(content)[0][1] == "o1"
+    assert {card["reason"] for card in content["cards"] if card["object_id"] != "o1"} <= {"left"}
     rows = {"prompted": 3, "sure": 27, "unsure": 0, "lost": 40, "left": 80, "objects_left": 2}
     assert content["rows"] == rows | {"expected_right_thousandths": 27 * 900}
     assert content["videos"]["in_doubt"] == [40 / 70]
     assert [strips(content)["a", name][-1][0] for name in ("o0", "o1")] == ["left", "lost"]
+
+
+def test_nor_is_one_that_had_not_come_yet(tmp_path):
+    boxes, confidence = still_boxes(30, 2), np.full((30, 2), 0.9)
+    boxes[19, 0, 0], confidence[20:] = 610, 0.2
+    rows = track_rows("a", boxes, confidence=confidence)
+    rows = rows.take(np.arange(60)[::-1]).set_column(
+        rows.schema.get_field_index("frame"), "frame", rows["frame"]
+    )
+    counts = report(OutputWriter(tmp_path).add("a", rows).close(), "--no-thumbnails")["rows"]
+    assert (counts["left"], counts["unsure"], counts["objects_left"]) == (10, 10, 0)
 
 
 @pytest.mark.parametrize("from_a_manifest", [True, False])

@@ -122,11 +122,11 @@ def _cards(run: Output, variant: str, seed: int, places: list[dict[str, Any]], p
         try:
             found = thumbnails(video, [view for pair in views for view in pair])
         except SpotError as error:  # Videos move and links expire, and the rest of the report still holds.
-            found = {}
             for card in own:
                 card["problem"] = _text(str(error))
-        for card, pair in zip(own, views, strict=True):
-            card["pictures"] = [found[view] for view in pair] if found.keys() >= set(pair) else []
+        else:
+            for card, pair in zip(own, views, strict=True):
+                card["pictures"] = [found[view] for view in pair]
 
     with ThreadPoolExecutor(_VIDEOS_AT_ONCE) as pool:
         list(pool.map(complete, {place["video_id"] for place in places}))

@@ -25,7 +25,8 @@ class Batch:
         video: (tracks,), a row of `videos`.
         object_id: (tracks,).
         state: (rows,), codes of `spot.tracking.states`.
-        has_left: (rows,), whether it is in doubt since it was last seen at the picture's edge.
+        has_left: (rows,), whether it is in doubt since it was last seen at the picture's edge, or until it
+            is first seen there.
     """
 
     track: np.ndarray
@@ -75,8 +76,7 @@ def _sorted(batch: list[tuple[int, pa.Table]], sizes: np.ndarray) -> Batch:
     order = np.argsort(tracks.indices.to_numpy(), kind="stable")
     track, boxes = tracks.indices.to_numpy()[order], boxes_of(table).astype(np.float32)[order]
     state, confidence = state_codes(table)[order], np.nan_to_num(table["confidence"].to_numpy()[order])
-    doubt, is_first = in_doubt(state, confidence), np.diff(track, prepend=-1) != 0
-    last_seen = np.maximum.accumulate(np.where(doubt & ~is_first, 0, np.arange(len(track))))
+    doubt = in_doubt(state, confidence)
     return Batch(
         track=track,
         frame=table["frame"].to_numpy()[order],
@@ -84,7 +84,18 @@ def _sorted(batch: list[tuple[int, pa.Table]], sizes: np.ndarray) -> Batch:
         confidence=confidence,
         state=state,
         in_doubt=doubt,
-        has_left=doubt & at_the_edge(boxes, sizes[video_index[track]])[last_seen],
+        has_left=doubt & at_the_edge(boxes, sizes[video_index[track]])[_seen_rows(track, doubt)],
         video=video_index,
         object_id=objects.dictionary.take(object_index),
+    )
+
+
+def _seen_rows(track: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """For each row, its track's last that is not in doubt. Rows before any, which were tracked backwards,
+    get the first such row, and those of a track without one get themselves."""
+    rows = np.arange(len(track))
+    last = np.maximum.accumulate(np.where(doubt, 0, rows))
+    following = np.minimum.accumulate(np.where(doubt, rows[-1], rows)[::-1])[::-1]
+    return np.select(
+        [~doubt[each] & (track[each] == track) for each in (last, following)], [last, following], rows
     )

@@ -7,25 +7,19 @@ from typing import Any
 import cv2
 import numpy as np
 
-from spot.jobs.frames import frames_of
+from spot.jobs.frames import frames_at
 from spot.present.drawing import PALETTE, draw_box, resized
 from spot.present.report.queue import View
 
 _SIZE = (240, 180)
 _CONTEXT = 2.5
 _QUALITY = 72
-# A seek decodes from a keyframe, and x264 puts those this far apart, so nearer frames are read in one go.
-_NEAR_FRAMES = 250
 
 
 def thumbnails(video: dict[str, Any], views: Collection[View]) -> dict[View, str]:
     """JPEG data URLs of views of one video. Raises SpotError if the video can't be read any more."""
-    wanted = np.unique([view.frame for view in views])
-    pictures: dict[View, str] = {}
-    for near in np.split(wanted, np.flatnonzero(np.diff(wanted) > _NEAR_FRAMES) + 1):
-        for frame in frames_of(video, int(near[0]), int(near[-1]) + 1):
-            pictures |= {view: _cut(frame.bgr(), view) for view in views if view.frame == frame.index}
-    return pictures
+    frames = frames_at(video, sorted({view.frame for view in views}))
+    return {view: _cut(frame.bgr(), view) for frame in frames for view in views if view.frame == frame.index}
 
 
 def _cut(picture: np.ndarray, view: View) -> str:
