@@ -3,6 +3,7 @@
 import csv
 import re
 import shlex
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
@@ -49,6 +50,7 @@ def test_from_bare_videos_to_a_run_that_agrees(tmp_path, browser, monkeypatch):
         tab = LabelPage(browser, server.address, SIZE)
         tab.shows(0)
         assert tab.text("#videos").split("\n") == ["a", "no boxes yet", "b", "no boxes yet"]
+        assert tab.page.is_hidden("#command") and tab.page.is_disabled("text=Next place")
         for box in clip.truth[0, :2]:
             tab.draw(box)
         tab.press("F2")
@@ -105,7 +107,15 @@ def test_from_bare_videos_to_a_run_that_agrees(tmp_path, browser, monkeypatch):
             assert shown_box(tab) == pytest.approx(sides, abs=0.051)
         places = len(read_table("clips/out", "review"))
         assert tab.text("#places").lower() == (f"{places} to see" if places else "")
-        assert tab.trouble == []
+
+        best = read_table("clips/out", "review").to_pylist()[0]
+        place = urlencode({"video": "a", "object": best["object_id"], "frame": best["frame"]})
+        card = LabelPage(browser, f"{server.address.partition('#')[0]}#{place}", SIZE)
+        card.says("#sure + figcaption", f"frame {best['sure_frame']}")
+        card.page.fill("#filter", "none such")
+        card.press("Escape")
+        assert card.text("#videos").split("\n")[0] == "a"
+        assert tab.trouble == card.trouble == []
     tab.says("#problems", "not running any more")
 
 

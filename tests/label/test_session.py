@@ -4,6 +4,7 @@ import asyncio
 import random
 import shlex
 import threading
+from concurrent.futures import wait
 from contextlib import closing
 
 import cv2
@@ -14,7 +15,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from pipelines.cli.main import build_parser, parse_storage_options
 from spot.jobs import Run, read_jobs
 from spot.jobs.video import process_video
-from spot.present.label import Project, final, pictures, preview, server
+from spot.present.label import Project, final, pictures, preview, priority, server
 from spot.present.label.recording import Recording
 from spot.present.label.session import Session
 from spot.store import storage
@@ -79,6 +80,35 @@ def test_a_new_box_is_previewed_both_ways_before_the_run_ends(segments, monkeypa
         may_run.set()
     assert np.abs([np.subtract(row[0], box_at(frame)) for frame, row in enumerate(rows)]).max() < 3
     assert not any(row[3] for row in rows)
+
+
+def test_a_new_box_does_not_wait_for_the_far_frames_of_an_older_one(tmp_path, monkeypatch):
+    (tmp_path / "a.mp4").write_bytes(video_bytes(40))
+    may_go_on = threading.Event()
+    monkeypatch.setattr(preview, "_STEP", 5)
+    monkeypatch.setattr(priority, "give_way", lambda: may_go_on.wait(PATIENCE))
+
+    def previewed():
+        return [[frame for frame, row in enumerate(rows) if row] for _, rows in session.tracks(0, 40)]
+
+    with closing(Session(Project(str(tmp_path / "a.mp4")), "a")) as session:
+        try:
+            save(session, first := ("a", [(20, box_at(20))]))
+            wait_for(lambda: previewed() == [[*range(15, 26)]])
+            save(session, first, ("b", [(10, box_at(10, "b"))]))
+            wait_for(lambda: previewed() == [[*range(15, 26)], [*range(5, 16)]])
+        finally:
+            may_go_on.set()
+        wait_for(lambda: previewed() == [[*range(40)]] * 2)
+
+
+def test_tracking_stands_still_while_the_person_waits(monkeypatch):
+    monkeypatch.setattr(priority, "_LONGEST_WAIT_SECONDS", PATIENCE)
+    with priority.background_thread() as background:
+        with priority.awaited():
+            going_on = background.submit(priority.give_way)
+            assert not wait([going_on], 0.05).done
+        going_on.result(PATIENCE / 2)
 
 
 def test_a_preview_reaches_half_way_to_the_next_box_and_up_to_an_absence():

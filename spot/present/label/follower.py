@@ -3,28 +3,20 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from spot import tracking
 from spot.errors import SpotError
-from spot.present.label import final, preview
+from spot.present.label import final, priority
+from spot.present.label.preview import Preview, Stretch, companions, reach
 from spot.present.label.project import Saved
-from spot.present.label.prompts import Targets
+from spot.present.label.prompts import Target, Targets
 from spot.present.label.recording import Reader, Recording
 from spot.present.label.track_store import TrackStore
 
 # More new boxes than this came from a file, and are left to the final run.
 _MOST_PREVIEWS = 8
-
-
-@dataclass
-class _Preview:
-    object_id: str
-    stamp: int
-    steps: Iterator[list[preview.Stretch]]
-    has_begun: bool = False
 
 
 class Follower:
@@ -44,12 +36,13 @@ class Follower:
         self.places: list[dict[str, Any]] = []
         self.found: dict[str, str | None] = {}
         self.problem: str | None = None
-        self._recording, self._scratch, self._reader = recording, scratch, Reader(recording)
+        self._recording, self._scratch = recording, scratch
+        self._near_reader, self._far_reader = Reader(recording), Reader(recording, threads=1)
         self._targets: Targets = {}
-        self._previews: list[_Preview] = []
         self._lock = threading.Lock()
-        self._previewing, self._running = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._previewing.submit(tracking.compile_kernels)
+        self._answering = ThreadPoolExecutor(1)
+        self._previewing, self._running = priority.background_thread(), priority.background_thread()
+        self._answering.submit(tracking.compile_kernels)
 
     def update(self, saved: Saved) -> None:
         """Take a new set of prompts, and return at once."""
@@ -64,22 +57,19 @@ class Follower:
                 for frame, box in target.boxes.items()
                 if box and (name not in old or old[name].boxes.get(frame) != box)
             ]
-            self._previews = [
-                each for each in self._previews if old[each.object_id] == saved.targets.get(each.object_id)
-            ]
             for name, frame in new_boxes if self.final_stamp > 3 and len(new_boxes) <= _MOST_PREVIEWS else ():
-                self._previews.append(_Preview(name, self.final_stamp - 2, self._preview(name, frame)))
-                self._previewing.submit(self._step)
+                self._answering.submit(self._begin, name, frame, self.final_stamp - 2, saved.targets)
             self.changes += 1
             if saved.has_objects:  # It waits its turn behind the previews' first steps.
-                self._previewing.submit(self._running.submit, self._run, saved, self.final_stamp)
+                self._answering.submit(self._running.submit, self._run, saved, self.final_stamp)
 
     def close(self) -> None:
         with self._lock:
-            self.final_stamp, self._previews = -1, []
-        for pool in (self._previewing, self._running):
+            self.final_stamp, self._targets = -1, {}
+        for pool in (self._answering, self._previewing, self._running):
             pool.shutdown(cancel_futures=True)
-        self._reader.close()
+        self._near_reader.close()
+        self._far_reader.close()
 
     def _carry_over(self, old: Targets) -> None:
         """An object keeps its rows and places under a new name, and a removed one loses them."""
@@ -93,34 +83,41 @@ class Follower:
         names = self._targets.keys() | self.found.keys()
         self.places = [place for place in self.places if place["object_id"] in names]
 
-    def _preview(self, name: str, frame: int) -> Iterator[list[preview.Stretch]]:
-        prompts = preview.companions(self.store, self._targets, name, frame, self._recording.size)
-        frames = preview.reach(self._targets[name].boxes, frame)
-        return preview.follow(self._recording, self._reader, final.VARIANTS[0].config, prompts, frame, frames)
+    def _begin(self, name: str, frame: int, stamp: int, targets: Targets) -> None:
+        """The first step of a preview, which the person is waiting for."""
+        with priority.awaited():
+            prompts = companions(self.store, targets, name, frame, self._recording.size)
+            frames = reach(targets[name].boxes, frame)
+            preview = Preview(self._recording, final.VARIANTS[0].config, prompts, frame, frames)
 
-    def _step(self) -> None:
-        """Take one step of the preview that has waited longest, or of one that has not begun."""
-        with self._lock:
-            if not self._previews:
-                return
-            chosen = min(self._previews, key=lambda each: each.has_begun)
+            def steps() -> Iterator[list[Stretch]]:
+                yield preview.nearest(self._near_reader)
+                yield from ([stretch] for stretch in preview.further(self._far_reader))
+
+            self._step(steps(), name, targets[name], stamp)
+
+    def _step(self, steps: Iterator[list[Stretch]], name: str, target: Target, stamp: int) -> None:
+        """Take a preview's next step, and queue the one after it behind those of the other previews."""
+
+        def is_wanted() -> bool:
+            now = self._targets.get(name)
+            return now is not None and now.boxes == target.boxes and stamp >= self.store.floor
+
         try:
-            stretches = next(chosen.steps, [])
+            stretches = next(steps, []) if is_wanted() else []
         except SpotError as error:
             stretches, self.problem = [], str(error)
         with self._lock:
-            if chosen in self._previews:
-                self._previews.remove(chosen)
+            if stretches and is_wanted():
                 for frames, rows in stretches:
-                    rows["stamp"] = chosen.stamp
-                    self.store.write(chosen.object_id, frames, rows)
-                chosen.has_begun, self.changes = True, self.changes + 1
-                self._previews += [chosen] if stretches else []
-            if self._previews:
-                self._previewing.submit(self._step)
+                    rows["stamp"] = stamp
+                    self.store.write(name, frames, rows)
+                self.changes += 1
+                self._previewing.submit(self._step, steps, name, target, stamp)
 
     def _run(self, saved: Saved, stamp: int) -> None:
         def tell(share: float) -> None:
+            priority.give_way()
             with self._lock:
                 if stamp != self.final_stamp:
                     raise final.Cancelled
@@ -137,6 +134,6 @@ class Follower:
             problem, places, labels = f"the video could not be tracked: {error}", [], {}
         with self._lock:
             if stamp == self.final_stamp:
-                self.store.floor, self._previews, self.changes = stamp, [], self.changes + 1
+                self.store.floor, self.changes = stamp, self.changes + 1
                 self.found = {name: label for name, label in labels.items() if name not in saved.targets}
                 self.places, self.problem, self.share = places, problem, None

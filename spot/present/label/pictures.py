@@ -12,6 +12,8 @@ from spot.present.label.recording import Reader, Recording
 from spot.video.frame import Frame
 
 _CACHE_BYTES, _MOST_FRAMES = 128 << 20, 150
+# A jump keeps so many frames before its own, for the first steps back.
+_FRAMES_BEHIND = 8
 _QUALITY = 88
 # Each level of brightening multiplies the gamma by this.
 _GAMMA_STEP = 0.68
@@ -48,7 +50,8 @@ class Pictures:
             self._back.close()
 
     def _aside(self, number: int) -> Frame | None:
-        return self._background.submit(lambda: next(self._back.frames(number, number + 1), None)).result()
+        frames = self._back.frames(number, number + 1)
+        return self._cache.get(number) or self._background.submit(next, frames, None).result()
 
     def _follow(self, number: int) -> Frame | None:
         self._current, (coming, filled) = number, self._filling
@@ -56,11 +59,11 @@ class Pictures:
             wait([filled])
         if (frame := self._cache.get(number)) is None:
             with self._front_lock:
-                start = number if self._front.is_near(number) else max(number - self._block, 0)
-                frame = self._cache.get(number) or self._keep(self._front.frames(start, number + 1))
+                behind = 0 if self._front.is_near(number) else min(_FRAMES_BEHIND, self._block, number)
+                frame = self._cache.get(number) or self._keep(self._front.frames(number - behind, number + 1))
         elif filled.done():
-            behind = range(number, max(number - self._block * 2 // 3, 0) - 1, -1)
-            if stop := next((each + 1 for each in behind if each not in self._cache), None):
+            earlier = range(number, max(number - self._block * 2 // 3, 0) - 1, -1)
+            if stop := next((each + 1 for each in earlier if each not in self._cache), None):
                 coming = range(max(stop - self._block, 0), stop)
                 frames = self._back.frames(coming.start, stop)
                 self._filling = coming, self._background.submit(self._keep, frames)

@@ -1,11 +1,12 @@
 """The instant answer to a new box: a fresh tracker follows it both ways, nearest frames first."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 
 from spot.boxes import Box, box_problem
+from spot.present.label import priority
 from spot.present.label.prompts import Targets
 from spot.present.label.recording import Reader, Recording
 from spot.present.label.track_store import ROW, TrackStore
@@ -45,40 +46,48 @@ def reach(boxes: Mapping[int, Box | None], frame: int) -> range:
     return range(start, stop)
 
 
-def follow(
-    recording: Recording, reader: Reader, config: Config, prompts: dict, frame: int, frames: range
-) -> Iterator[list[Stretch]]:
-    """The rows of the first object of `prompts`, a step to either side at a time.
+class Preview:
+    """The rows of the first object of `prompts`, which are on `frame`, as far as `frames` reach."""
 
-    Others may use the reader between two steps.
-    """
-    name, step = next(iter(prompts)), min(recording.frames_in(_STEP_BYTES), _STEP)
-    forward, backward = Tracker(config), Tracker(config)
+    def __init__(
+        self, recording: Recording, config: Config, prompts: dict, frame: int, frames: range
+    ) -> None:
+        self._name = next(iter(prompts))
+        self._prompts, self._frame, self._frames = prompts, frame, frames
+        self._step = min(recording.frames_in(_STEP_BYTES), _STEP)
+        self._forward, self._backward = Tracker(config), Tracker(config)
 
-    def track(tracker: Tracker, pictures: Iterable[Frame]) -> Stretch:
+    def nearest(self, reader: Reader) -> list[Stretch]:
+        """The first step to either side."""
+        behind = list(self._read(reader, self._frame - self._step, self._frame + 1))[::-1]
+        ahead = chain(behind[:1], self._read(reader, self._frame + 1, self._frame + _STEP + 1))
+        return [self._track(self._backward, behind), self._track(self._forward, ahead)]
+
+    def further(self, reader: Reader) -> Iterator[Stretch]:
+        """The other steps, to each side in turn. Others may use the reader between two of them."""
+        starts = range(self._frame + _STEP + 1, self._frames.stop, 2 * _STEP)
+        stops = range(self._frame - self._step, self._frames.start, -self._step)
+        for start, stop in zip_longest(starts, stops):
+            if start:
+                yield self._track(self._forward, _politely(self._read(reader, start, start + starts.step)))
+            if stop:
+                behind = _politely(self._read(reader, stop - self._step, stop))
+                yield self._track(self._backward, _politely(reversed(list(behind))))
+
+    def _read(self, reader: Reader, start: int, stop: int) -> Iterator[Frame]:
+        return reader.frames(max(start, self._frames.start), min(stop, self._frames.stop))
+
+    def _track(self, tracker: Tracker, pictures: Iterable[Frame]) -> Stretch:
         numbers, rows = [], []
         for picture in pictures:
-            box, confidence, state = tracker.update(
-                picture.planes, prompts if picture.index == frame else None
-            )[name]
+            prompts = self._prompts if picture.index == self._frame else None
+            box, confidence, state = tracker.update(picture.planes, prompts)[self._name]
             numbers.append(picture.index)
             rows.append((box or (np.nan,) * 4, confidence, STATES.index(state), 0))
         return np.array(numbers, int), np.array(rows, ROW)
 
-    def behind(start: int, stop: int) -> list[Frame]:
-        return list(reader.frames(max(start, frames.start), stop))[::-1]
 
-    def ahead(start: int, stop: int) -> Iterator[Frame]:
-        return reader.frames(start, min(stop, frames.stop))
-
-    nearest = behind(frame - step, frame + 1)
-    track(forward, nearest[:1])
-    stretches = [track(backward, nearest), track(forward, ahead(frame + 1, frame + _STEP + 1))]
-    del nearest
-    yield stretches
-    starts = range(frame + _STEP + 1, frames.stop, 2 * _STEP)
-    for start, stop in zip_longest(starts, range(frame - step, frames.start, -step)):
-        yield [
-            *([track(forward, ahead(start, start + starts.step))] if start else []),
-            *([track(backward, behind(stop - step, stop))] if stop else []),
-        ]
+def _politely(pictures: Iterable[Frame]) -> Iterator[Frame]:
+    for picture in pictures:
+        priority.give_way()
+        yield picture

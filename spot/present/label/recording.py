@@ -15,7 +15,6 @@ from spot.video.frame import Frame
 
 # Reading on over so many frames costs less than a jump usually does.
 _NEAR_FRAMES = 60
-_DECODER_THREADS = 2
 
 
 class Recording:
@@ -39,8 +38,8 @@ class Recording:
         self.counted = threading.Event()
         threading.Thread(target=self._count_last, daemon=True).start()
 
-    def open(self, segment: int) -> Video:
-        return open_video(self._urls[segment], threads=_DECODER_THREADS, bookmarks=self._bookmarks[segment])
+    def open(self, segment: int, threads: int = 1) -> Video:
+        return open_video(self._urls[segment], threads=threads, bookmarks=self._bookmarks[segment])
 
     def frames_in(self, budget: int) -> int:
         """About how many decoded frames fit into so many bytes."""
@@ -67,8 +66,8 @@ class Recording:
 class Reader:
     """For one thread at a time. It decodes on from where it stopped, if the next stretch is near."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, threads: int = 2) -> None:
+        self._recording, self._threads = recording, threads
         self._open: tuple[int, Video] | None = None
         self._frames: Iterator[Frame] = iter(())
         self._next: int | None = None
@@ -98,7 +97,7 @@ class Reader:
         for segment in range(bisect_right(first_frames, start) - 1, len(first_frames)):
             if not self._open or self._open[0] != segment:
                 self.close()
-                self._open = segment, self._recording.open(segment)
+                self._open = segment, self._recording.open(segment, self._threads)
             first = first_frames[segment]
             for frame in self._open[1].frames(max(start - first, 0)):
                 yield frame._replace(index=first + frame.index)

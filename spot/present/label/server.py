@@ -13,6 +13,7 @@ from aiohttp import web
 
 from spot.annotations import EVERY_FRAME
 from spot.errors import InputError, SpotError, UsageError
+from spot.present.label import priority
 from spot.present.label.final import run_command
 from spot.present.label.project import Conflict, Project
 from spot.present.label.session import Session
@@ -154,7 +155,8 @@ def _application(videos: _Videos, token: str) -> web.Application:
                 if not isinstance(given, dict):
                     raise InputError("the request is not a JSON object")
             number = int(request.match_info["video"])
-            result = await asyncio.to_thread(lambda: answer(videos.session(number), given))
+            with priority.awaited():
+                result = await asyncio.to_thread(lambda: answer(videos.session(number), given))
             if isinstance(result, bytes):
                 return web.Response(body=result, content_type="image/jpeg")
             return web.json_response(result)

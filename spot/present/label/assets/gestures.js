@@ -2,6 +2,7 @@
 
 const GRIP = 7;
 const LEAST_DRAG = 4;
+const HINT_HEIGHT = 70;
 const RESIZE_CURSORS = ["nwse", "ns", "nesw", "ew"];
 
 // `tool` is what the next drag does wherever it begins: "new", "redraw", "measure", or null for what lies there.
@@ -126,6 +127,7 @@ class Gestures {
     const isReady = Boolean(app.player?.picture);
     this.stage.canvas.style.cursor = isReady && this.pointer ? (this.drag ?? this.intent()).cursor : "";
     show("hint", isReady ? this.hint : app.notice);
+    byId("hint").classList.toggle("faded", isReady && this.pointer?.[1] < HINT_HEIGHT);
   }
 }
 

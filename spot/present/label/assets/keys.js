@@ -5,7 +5,6 @@ const JUMP_FRAMES = 10;
 const hasVideo = () => Boolean(app.player?.picture);
 const hasObject = () => hasVideo() && Boolean(app.video.selected);
 const ownPrompt = () => app.video.selected.prompts.find(([frame]) => frame === app.player.frame);
-const ownBox = () => app.video.rowAt(app.video.selected, app.player.frame)?.box;
 const setOwnPrompt = (box) => app.video.setPrompt(app.video.selected, app.player.frame, box);
 
 function toPrompt(direction) {
@@ -28,6 +27,11 @@ function toggleGone() {
   if (ownPrompt()?.[1] === null) return setOwnPrompt(undefined);
   if (app.video.selected.prompts[0]?.[0] < app.player.frame) return setOwnPrompt(null);
   tell("An object can only be marked as gone after a box that you drew or accepted.");
+}
+
+function zoom(factor) {
+  app.stage.zoomBy(factor);
+  app.stage.lookAtSelected();
 }
 
 function escape() {
@@ -54,8 +58,8 @@ const COMMANDS = {
   ],
   Boxes: [
     { keys: ["N"], title: "Draw a new object", run: () => app.gestures.choose("new"), button: ["tools", "New"], isOn: () => app.gestures.tool === "new" },
-    { keys: ["K"], title: "Accept the box here as a prompt, or take the prompt back", can: () => hasObject() && Boolean(ownBox()),
-      run: () => setOwnPrompt(ownPrompt() ? undefined : ownBox()), button: ["object-buttons", () => (hasObject() && ownPrompt()?.[1] ? "Take back" : "Accept")] },
+    { keys: ["K"], title: "Accept the box here as a prompt, or take the prompt back", can: () => hasVideo() && Boolean(app.stage.selectedBox),
+      run: () => setOwnPrompt(ownPrompt() ? undefined : app.stage.selectedBox), button: ["object-buttons", () => (hasObject() && ownPrompt()?.[1] ? "Take back" : "Accept")] },
     { keys: ["Shift+N"], title: "Draw the selected object's box anew", can: hasObject, run: () => app.gestures.choose("redraw"),
       button: ["object-buttons", "Redraw"], isOn: () => app.gestures.tool === "redraw" },
     { keys: ["O"], title: "Mark the object as gone from here, or take that back", can: hasObject, run: toggleGone,
@@ -68,12 +72,13 @@ const COMMANDS = {
     { keys: ["Escape"], title: "Cancel, or select nothing", run: escape },
     { keys: ["Ctrl+Z"], title: "Undo", can: () => app.video?.done.length > 0, run: () => travel("done", "undone"), button: ["tools", "Undo"] },
     { keys: ["Ctrl+Shift+Z", "Ctrl+Y"], title: "Redo", can: () => app.video?.undone.length > 0, run: () => travel("undone", "done"), button: ["tools", "Redo"] },
+    { keys: ["Ctrl+S"], title: "Not needed: every edit is saved at once", run: () => tell("Every edit is saved at once.") },
   ],
   "Review and view": [
-    { keys: ["G"], title: "Go to the next place worth a look", run: () => app.review.next(), button: ["review-buttons", "Next place"] },
+    { keys: ["G"], title: "Go to the next place worth a look", can: () => hasVideo() && app.video.objects.length > 0, run: () => app.review.next(), button: ["review-buttons", "Next place"] },
     { keys: ["Shift+G"], title: "Go back to the last place", can: () => app.review.seen.length > 0, run: () => app.review.back(), button: ["review-buttons", "Back"] },
-    { keys: ["+", "="], title: "Zoom in", run: () => app.stage.zoomBy(1.5) },
-    { keys: ["-"], title: "Zoom out", run: () => app.stage.zoomBy(1 / 1.5) },
+    { keys: ["+", "="], title: "Zoom in, on the selected box if there is one", run: () => zoom(1.5) },
+    { keys: ["-"], title: "Zoom out", run: () => zoom(1 / 1.5) },
     { keys: ["0"], title: "Show the whole picture", can: () => app.stage.zoom > 1 || Boolean(app.stage.centre), run: () => app.stage.fit(), button: ["tools", "Fit"] },
     { keys: ["B"], title: "Brighten, in four steps", run: () => app.player.cycleBrightness(),
       button: ["tools", () => `Brighten${app.player?.brighten ? ` ${app.player.brighten}` : ""}`], isOn: () => app.player?.brighten > 0 },
@@ -118,6 +123,7 @@ function listenToKeys() {
     if (target.matches("input")) {
       if (key === "Escape") target.value = { name: app.video?.selectedId, label: app.video?.selected?.label }[target.id] ?? "";
       if (key === "Escape" || key === "Enter") target.blur();
+      if (key === "Escape" && target.id === "filter") paintVideos();
       return;
     }
     const command = commands.find(({ keys }) => keys.includes(keyOf(event)));

@@ -21,6 +21,7 @@ async function openVideo(number, { frame, object } = {}) {
     app.video = new Video(number, state);
     app.player = new Player(app.video);
     app.video.select(object ?? null);
+    app.review.wished = { object, frame: Number(frame) };
     await app.player.seek(Number(frame ?? state.objects[0]?.prompts[0][0]) || 0);
   } catch (error) {
     if (app.turn === turn) app.notice = error.message;
@@ -34,6 +35,7 @@ async function listVideos() {
   if (!listing) return;
   app.videos = listing.videos;
   if (byId("command").textContent !== listing.command) byId("command").replaceChildren(...unbrokenWords(listing.command));
+  byId("run").hidden = !listing.videos.some(({ has_prompts, has_truth }) => has_prompts || has_truth);
   paintVideos();
 }
 
@@ -44,10 +46,13 @@ function rememberPlace() {
 }
 
 // The list changes when a video does, and a long one is not worth fetching otherwise.
-let listedFor;
+let listedFor, seenWhenListed;
 function keepListFresh() {
   const now = app.video && `${app.video.state.version} ${app.video.state.share == null}`;
-  if (now !== listedFor || (!document.hidden && app.videos.some(({ share }) => share != null))) listVideos();
+  const isBusyElsewhere = app.videos.some(({ share }, number) => share != null && number !== app.number);
+  if (now !== listedFor || (!document.hidden && isBusyElsewhere)) listVideos();
+  else if (app.review.seen.length !== seenWhenListed) paintVideos();
+  seenWhenListed = app.review.seen.length;
   listedFor = now;
 }
 

@@ -4,7 +4,9 @@ const VIDEOS_SHOWN = 200;
 
 function paintVideos() {
   const wanted = byId("filter").value.trim().toLowerCase();
-  const matching = app.videos.map((video, number) => ({ ...video, number })).filter(({ id }) => id.toLowerCase().includes(wanted));
+  // The page knows more of the open video than the server's list does.
+  const own = app.video && { objects: app.video.objects.length, places: app.review.open.length, share: app.video.state.share };
+  const matching = app.videos.map((video, number) => ({ ...video, ...(number === app.number && own), number })).filter(({ id }) => id.toLowerCase().includes(wanted));
   const first = Math.max(matching.findIndex(({ number }) => number === app.number) - VIDEOS_SHOWN / 2, 0);
   const shown = matching.slice(first, first + VIDEOS_SHOWN).map((video) => [video.number, video.id, ...videoState(video)]);
   const list = byId("videos");

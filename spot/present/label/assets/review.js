@@ -8,7 +8,7 @@ class Review {
 
   reset() {
     this.seen = [];
-    this.current = this.sure = null;
+    this.current = this.sure = this.wished = null;
   }
 
   // The place in hand, for as long as its object stays selected.
@@ -28,8 +28,20 @@ class Review {
   next() {
     const [place] = this.open;
     if (place) this.seen.push(place);
-    else tell(app.video.state.share == null ? "Nothing more is worth a look in this video." : "More places may come when the tracking has finished.");
+    else tell(app.video.state.share == null ? `Nothing more is worth a look in this video.${app.number + 1 < app.videos.length ? " PageDown opens the next." : ""}` : "More places may come when the tracking has finished.");
     return this.go(place);
+  }
+
+  // The address may name a place, as a report's card does. It is taken up as soon as a run has found it.
+  takeUpWish() {
+    const { video, player } = app;
+    if (!this.wished || !video?.state.places.length) return;
+    const { object, frame } = this.wished;
+    const place = this.open.find((each) => each.object_id === object && each.frame === frame);
+    this.wished = null;
+    if (!place || video.selectedId !== object || player.wanted !== frame) return;
+    this.seen.push(place);
+    this.go(place);
   }
 
   back() {
@@ -48,9 +60,9 @@ class Review {
     [this.current, this.sure] = [place, null];
     video.select(place.object_id);
     await player.seek(place.frame);
-    const box = video.selected && video.rowAt(video.selected, player.frame)?.box;
-    if (!box) stage.fit();
-    else if (stage.zoom > 1) stage.lookAt([box[0] + box[2] / 2, box[1] + box[3] / 2]);
+    if (video !== app.video) return;
+    if (stage.selectedBox) stage.lookAtSelected();
+    else stage.fit();
     const [picture] = await Promise.all([
       request(`${video.path}/picture`, { frame: place.sure_frame, brighten: player.brighten, aside: 1 }).catch(() => null),
       video.block(place.sure_frame).loading,
@@ -60,6 +72,7 @@ class Review {
   }
 
   paint() {
+    this.takeUpWish();
     const { video, player } = app;
     const { place } = this;
     const count = video ? this.open.length : 0;
@@ -67,7 +80,7 @@ class Review {
     show("places", count > 0 && `${count} to see`);
     show("advice", video && this.advice(count));
     if (!place || !video.selected) return;
-    show("reason", `${place.object_id}: ${REASONS[place.reason].title.toLowerCase()}`);
+    show("reason", `Object ${place.object_id}: ${REASONS[place.reason].title.toLowerCase()}`);
     this.paintView("sure", this.sure, `Last sure, frame ${place.sure_frame}`);
     this.paintView("now", { picture: player.picture, ...video.rowAt(video.selected, player.frame) }, `Now, frame ${player.frame}`);
   }
@@ -96,6 +109,6 @@ class Review {
     const wide = tall * sample_aspect;
     const [left, top] = [(canvas.width - width * wide) / 2, (canvas.height - height * tall) / 2];
     pen.drawImage(view.picture, left - x * wide, top - y * tall, size[0] * wide, size[1] * tall);
-    if (view.box) strokeBox(pen, [left, top, width * wide, height * tall], app.video.colour(app.video.selected), "prompted");
+    if (view.box) strokeBox(pen, [left, top, width * wide, height * tall], app.video.colour(app.video.selected), true);
   }
 }

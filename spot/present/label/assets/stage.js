@@ -41,6 +41,13 @@ class Stage {
     redraw();
   }
 
+  get selectedBox() { return app.video.selected && app.video.rowAt(app.video.selected, app.player.frame)?.box; }
+
+  lookAtSelected() {
+    const box = this.selectedBox;
+    if (box && this.zoom > 1) this.lookAt([box[0] + box[2] / 2, box[1] + box[3] / 2]);
+  }
+
   // `fixed` is the point of the picture that stays where it is.
   zoomBy(factor, fixed = this.view.centre) {
     const [before, { centre }] = [this.zoom, this.view];
@@ -83,7 +90,7 @@ class Stage {
 
   paintBox(pen, { object, box, state, isSelected }, colour) {
     const [x, y, width, height] = this.toScreen(box);
-    strokeBox(pen, [x, y, width, height], colour, state);
+    strokeBox(pen, [x, y, width, height], colour, isSelected || state === "prompted", state === "occluded");
     if (isSelected) {
       for (const [across, down] of HANDLES.filter((_, place) => place % 2 === 0 || Math.min(width, height) > 36)) {
         const handle = new Path2D();
@@ -125,10 +132,10 @@ function strokeTwice(pen, colour, width, path) {
   }
 }
 
-function strokeBox(pen, box, colour, state) {
+function strokeBox(pen, box, colour, isBold, isDashed = false) {
   const path = new Path2D();
   path.rect(...box);
-  pen.setLineDash(state === "occluded" ? [6, 5] : []);
-  strokeTwice(pen, colour, state === "prompted" ? 2.5 : 1.5, path);
+  pen.setLineDash(isDashed ? [6, 5] : []);
+  strokeTwice(pen, colour, isBold ? 2.5 : 1.5, path);
   pen.setLineDash([]);
 }

@@ -4,6 +4,8 @@ const COLOURS = ["#ffdc3c", "#6ef082", "#ff8cf0", "#5ae6ff", "#ffa046", "#beaaff
 const BLOCK_FRAMES = 50;
 const HISTORY = 500;
 
+const rounded = (box) => box.map((side) => Math.round(side * 100) / 100);
+
 // `drawn` is a list of {id, label, prompts}, and `prompts` a list of [frame, box], with a null box for an
 // absence. Neither is ever changed in place, so the history only has to keep the old lists.
 class Video {
@@ -39,9 +41,11 @@ class Video {
 
   take(state) {
     if (state.time < this.state?.time) return;
+    // Most answers say nothing new, and painting for each would take a core from the person's next step.
+    const shown = (each) => JSON.stringify({ ...each, time: 0, share: each?.share == null ? null : Math.floor(100 * each.share) });
+    if (state.objects || shown(state) !== shown(this.state)) redraw();
     this.state = state;
     if (state.objects) this.drawn = this.stored = state.objects;
-    redraw();
   }
 
   async poll() {
@@ -53,6 +57,7 @@ class Video {
         if (state.version !== version) this.takeOthers(state, "The boxes were changed elsewhere, and are shown as they are now.");
         else this.take({ ...state, objects: null });
       }
+      if (this.trouble) redraw();
       this.trouble = null;
     } catch (error) {
       this.trouble = error.message;
@@ -103,7 +108,7 @@ class Video {
 
   // `box` is null for an absence, and undefined to take the frame's prompt away.
   setPrompt(object, frame, box) {
-    const own = box === undefined ? [] : [[frame, box && box.map((side) => Math.round(side * 100) / 100)]];
+    const own = box === undefined ? [] : [[frame, box && rounded(box)]];
     const prompts = [...object.prompts.filter(([at]) => at !== frame), ...own].sort(([a], [b]) => a - b);
     const first = prompts.findIndex(([, each]) => each);
     this.change(object, { prompts: first < 0 ? [] : prompts.slice(first) }, frame);
@@ -113,8 +118,7 @@ class Video {
     let number = this.drawn.length + 1;
     while (this.drawn.some(({ id }) => id === `${number}`)) number += 1;
     const label = (this.selected ?? this.drawn.at(-1))?.label ?? null;
-    const prompts = [[frame, box.map((side) => Math.round(side * 100) / 100)]];
-    this.edit([...this.drawn, { id: `${number}`, label, prompts }], frame);
+    this.edit([...this.drawn, { id: `${number}`, label, prompts: [[frame, rounded(box)]] }], frame);
     this.select(`${number}`);
   }
 
