@@ -54,7 +54,8 @@ def segments(tmp_path):
 
 @pytest.mark.parametrize("name", ["edit-list.mp4", "no-count.mkv", "interlaced.ts", "images", "stack.tif"])
 def test_any_walk_shows_the_frames_that_a_run_numbers(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(pictures, "_MOST_FRAMES", 8)
+    for limit, frames in (("_MOST_FRAMES", 8), ("_BLOCK_FRAMES", 3), ("_FRAMES_BEHIND", 2)):
+        monkeypatch.setattr(pictures, limit, frames)
     recording = Recording([str(HEALTHY[name](tmp_path / name))])
     walk = [*range(29, -1, -1), *random.Random(0).choices(range(30), k=15), *range(30)]
     with closing(pictures.Pictures(recording)) as shown:

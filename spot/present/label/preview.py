@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from spot.boxes import Box, box_problem
+from spot.planes import Planes
 from spot.present.label import priority
 from spot.present.label.prompts import Targets
 from spot.present.label.recording import Reader, Recording
@@ -59,7 +60,7 @@ class Preview:
 
     def nearest(self, reader: Reader) -> list[Stretch]:
         """The first step to either side."""
-        behind = list(self._read(reader, self._frame - self._step, self._frame + 1))[::-1]
+        behind = _reversed(self._read(reader, self._frame - self._step, self._frame + 1))
         ahead = chain(behind[:1], self._read(reader, self._frame + 1, self._frame + _STEP + 1))
         return [self._track(self._backward, behind), self._track(self._forward, ahead)]
 
@@ -72,7 +73,7 @@ class Preview:
                 yield self._track(self._forward, _politely(self._read(reader, start, start + starts.step)))
             if stop:
                 behind = _politely(self._read(reader, stop - self._step, stop))
-                yield self._track(self._backward, _politely(reversed(list(behind))))
+                yield self._track(self._backward, _politely(_reversed(behind)))
 
     def _read(self, reader: Reader, start: int, stop: int) -> Iterator[Frame]:
         return reader.frames(max(start, self._frames.start), min(stop, self._frames.stop))
@@ -85,6 +86,11 @@ class Preview:
             numbers.append(picture.index)
             rows.append((box or (np.nan,) * 4, confidence, STATES.index(state), 0))
         return np.array(numbers, int), np.array(rows, ROW)
+
+
+def _reversed(pictures: Iterable[Frame]) -> list[Frame]:
+    """Copies, since a decoder keeps as many buffers as were ever held at once."""
+    return [each._replace(planes=Planes(*map(np.copy, each.planes)), picture=None) for each in pictures][::-1]
 
 
 def _politely(pictures: Iterable[Frame]) -> Iterator[Frame]:
