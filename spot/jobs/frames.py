@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Container, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -45,7 +46,7 @@ def frames_of(video: dict[str, Any], start: int, stop: int) -> Iterator["Frame"]
 
 
 def frames_at(video: dict[str, Any], indices: Iterable[int]) -> Iterator["Frame"]:
-    """As `frames_of`, for rising frame numbers. Long stretches between them are not decoded."""
+    """As `frames_of`, for rising frame numbers. Few of the frames between them are decoded."""
     from spot.video.images import ImageSeries
 
     segments = _begun_segments(video)
@@ -54,17 +55,22 @@ def frames_at(video: dict[str, Any], indices: Iterable[int]) -> Iterator["Frame"
         with _open_segment(video, segments[place]) as opened:
             frames: Iterator[Frame] = iter(())
             position = -math.inf
-            for index in (each - firsts[place] for each in own):
+            wanted = dict.fromkeys(each - firsts[place] for each in own)
+            for index in wanted:
                 if isinstance(opened, ImageSeries):
                     frames = opened.frames(index, index + 1)
                 elif index - position > _NEAR_FRAMES:
-                    frames = opened.frames(index)
+                    frames = opened.frames(index, None, partial(_is_not_in, wanted))
                 if (frame := next((each for each in frames if each.index == index), None)) is None:
                     raise InputError(
                         f"it has changed since the run: frame {firsts[place] + index} is not there"
                     )
                 position = index
                 yield _in_recording(frame, segments[place])
+
+
+def _is_not_in(wanted: Container[int], number: int) -> bool:
+    return number not in wanted
 
 
 def _begun_segments(video: dict[str, Any]) -> list[dict[str, Any]]:

@@ -14,11 +14,13 @@ from spot.video import Video, open_video
 if TYPE_CHECKING:
     from spot.video.frame import Frame
 
-# Some 30 frames of 1080p.
+# Some 30 frames of 1080p: for the forward pass's latest, and again for those that are decoded here.
 MOST_BYTES = 96 << 20
 _MOST_FRAMES = 320
 # Most readers want a few frames only, so stretches begin short and double.
-_FIRST_STRETCH = 24
+_FIRST_STRETCH = 64
+# Holding frames slows the decoder. But a backward pass goes a little further than the doubt that caused it.
+_CALM_FRAMES = 8
 
 
 class Replay:
@@ -31,36 +33,35 @@ class Replay:
 
     def __init__(self, urls: Sequence[str], progress: Progress) -> None:
         self._urls, self._progress = urls, progress
+        self._latest: dict[int, Frame] = {}
         self._held: dict[int, Frame] = {}
         self._opened: tuple[int, Video] | None = None
-        self._room, self._stretch = 1, range(0)
+        self._room, self._stretch = 0, range(0)
 
     def frames(self, indices: range) -> Iterator["Frame"]:
         """These consecutive frames, numbered and timed as in the tables. They end where one has gone."""
         for index in indices:
-            if index not in self._held:
+            if index not in self._latest and index not in self._held:
                 self._decode(self._next_stretch(index, indices.step))
-            if index not in self._held:
+            if (frame := self._latest.get(index) or self._held.get(index)) is None:
                 return
-            yield self._held[index]
+            yield frame
 
     def backwards(self, start: int, stop: int) -> Iterator[Planes]:
         """The pictures from `stop` - 1 down to `start`, as a `Recorder` asks for them."""
         return (frame.planes for frame in self.frames(range(stop - 1, max(start, 0) - 1, -1)))
 
-    def keep(self, frame: "Frame", index: int, time: float) -> None:
+    def keep(self, frame: "Frame", index: int, time: float, *, is_calm: bool = False) -> None:
         """Hold the newest frame of the forward pass, which is `index` and `time` in the recording."""
         if not frame.missing:  # Under a prompt, it shows another's picture.
-            self._measure(frame)
-            while len(self._held) >= self._room:
-                del self._held[min(self._held)]
-            self._held[index] = frame._replace(index=index, time=time)
-
-    def forget(self) -> None:
-        self._held.clear()
+            self._room = self._room or _room_for(frame)
+            while len(self._latest) >= (min(self._room, _CALM_FRAMES) if is_calm else self._room):
+                del self._latest[next(iter(self._latest))]
+            self._latest[index] = frame._replace(index=index, time=time)
 
     def close(self) -> None:
-        self.forget()
+        self._latest.clear()
+        self._held.clear()
         self._close_video()
 
     def _next_stretch(self, index: int, step: int) -> range:
@@ -80,6 +81,8 @@ class Replay:
         start, end = [*starts, MAX_FRAME + 1][segment : segment + 2]
         low, high = sorted((first, indices[: self._room][-1]))
         low, high = max(low, start), min(high + 1, end)
+        if indices.step < 0:
+            low = start + video.cheap_start(low - start, first - start)
         self._make_room(first, high - low)
         for frame in video.frames(low - start, high - start):
             time = self._progress.first_times[segment] + frame.time
@@ -100,7 +103,7 @@ class Replay:
         if picture and (problem := size_change(url, video, picture)):
             self._close_video()
             raise InputError(problem)
-        self._measure(next(video.frames(0, 1)))
+        self._room = self._room or _room_for(next(video.frames(0, 1)))
         return video
 
     def _close_video(self) -> None:
@@ -108,12 +111,13 @@ class Replay:
             self._opened[1].close()
             self._opened = None
 
-    def _measure(self, frame: "Frame") -> None:
-        # A picture that was turned upright is held twice.
-        size = sum(plane.size for plane in frame.planes) * (2 if any(frame.orientation) else 1)
-        self._room = min(max(MOST_BYTES // size, 1), _MOST_FRAMES)
-
     def _make_room(self, near: int, count: int) -> None:
         if (excess := len(self._held) + count - self._room) > 0:
             for index in sorted(self._held, key=lambda index: abs(index - near))[-excess:]:
                 del self._held[index]
+
+
+def _room_for(frame: "Frame") -> int:
+    # A picture that was turned upright is held twice.
+    size = sum(plane.size for plane in frame.planes) * (2 if any(frame.orientation) else 1)
+    return min(max(MOST_BYTES // size, 1), _MOST_FRAMES)

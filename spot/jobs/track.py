@@ -37,6 +37,8 @@ _RECENT_FRAMES = 512
 _MOST_DECODER_THREADS = 8
 # Hindsight seldom goes further back from one.
 _FRAMES_BEFORE_A_PROMPT = 64
+# Doubt that has ended often comes back.
+_FRAMES_AFTER_DOUBT = 16
 _NEVER = 2**40
 
 
@@ -68,7 +70,7 @@ class FrameLoop:
             Recorder.from_state(config, start.states[number], again) if start else Recorder(config, again)
             for number, config in enumerate(configs)
         ]
-        self._has_hindsight = any(config.hindsight for config in configs)
+        self._has_hindsight, self._calm_from = any(config.hindsight for config in configs), 0
         self._labels: dict[str, str | None] = {}
         self._clocks = (time.perf_counter(), time.process_time())
 
@@ -211,21 +213,19 @@ class FrameLoop:
                         recorder.update(
                             index, frame.planes, by_frame.get(index), seconds=last_time, detections=found
                         )
-                if not frame.skipped:
-                    self._keep_if_wanted(frame, index, last_time, events[bisect_right(events, index)])
+                if self._has_hindsight and not frame.skipped:
+                    self._keep_for_hindsight(frame, index, last_time, events[bisect_right(events, index)])
                 self._recent.append((index, last_time))
                 progress.next_frame = index + 1
                 worker.frames += 1
                 worker.share = (progress.segments_done + min(frame.index / expected, 1)) / segments
         self._end_segment(video, last_time)
 
-    def _keep_if_wanted(self, frame: "Frame", index: int, time: float, next_event: int) -> None:
-        """Holding frames slows the decoder, so calm stretches hold none."""
-        is_near = self._has_hindsight and next_event - index <= _FRAMES_BEFORE_A_PROMPT
-        if is_near or any(recorder.is_searching for recorder in self._recorders):
-            self._replay.keep(frame, index, time)
-        else:
-            self._replay.forget()
+    def _keep_for_hindsight(self, frame: "Frame", index: int, time: float, next_event: int) -> None:
+        if any(recorder.is_searching for recorder in self._recorders):
+            self._calm_from = index + _FRAMES_AFTER_DOUBT
+        is_calm = index >= self._calm_from and next_event - index > _FRAMES_BEFORE_A_PROMPT
+        self._replay.keep(frame, index, time, is_calm=is_calm)
 
     def _end_segment(self, video: Video, last_time: float | None) -> None:
         progress = self.progress

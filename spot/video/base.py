@@ -55,6 +55,10 @@ class Video(ABC):
         asked some frames ahead of those given, and must not take back a yes.
         """
 
+    def cheap_start(self, low: int, high: int) -> int:
+        """The first frame from `low` to `high` that needs no earlier one decoded, or else `low`."""
+        return low
+
     @abstractmethod
     def times(self) -> np.ndarray:
         """The seconds of every frame, as float64, without decoding where that is exact."""

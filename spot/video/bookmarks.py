@@ -1,6 +1,6 @@
 """The key packets whose place in the count of frames is known, so that a later pass can jump to them."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,6 +48,11 @@ class Bookmarks:
         marks = self._marks
         place = bisect_right(marks, frame, key=lambda mark: mark.before)
         return marks[place - 1] if place else None
+
+    def first_from(self, frame: int) -> Bookmark | None:
+        marks = self._marks
+        place = bisect_left(marks, frame, key=lambda mark: mark.before)
+        return marks[place] if place < len(marks) else None
 
     def distrust(self) -> None:
         """A jump has failed, so the file is read from its start from now on."""

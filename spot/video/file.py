@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import chain, islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ from spot.video.frame import MAX_PIXELS, TOO_LARGE, Frame, FrameMaker
 from spot.video.integrity import open_container
 
 
+class _Pass(NamedTuple):
+    """One that was left before the frame `number`."""
+
+    number: int
+    decoder: Decoder
+    pictures: Iterator[Picture]
+
+
 class VideoFile(Video):
     """Decodes up to the first picture on opening, since only a picture tells the size and rotation."""
 
@@ -25,7 +33,7 @@ class VideoFile(Video):
         self._file = file
         self._source = ByteSource(file)
         self._threads, self._skips_frames = threads, True
-        self._begun: tuple[Decoder, Iterator[Picture]] | None = None
+        self._begun: _Pass | None = None
         self._container = open_container(self._source)
         self._bookmarks = bookmarks
         try:
@@ -55,8 +63,10 @@ class VideoFile(Video):
                         self.damage = decoder.damage
                         time = max(stated, math.nextafter(time, math.inf))  # Even on a corrupt clock.
                         frame = self._maker.make(number, time, pixels)
-                        yield frame._replace(disposable=True, skipped=skipped) if disposable else frame
                         start = number + 1
+                        if start == stop and may_skip is None and not decoder.damage:
+                            self._begun = _Pass(start, decoder, pictures)
+                        yield frame._replace(disposable=True, skipped=skipped) if disposable else frame
                         if start == stop:
                             return
             except ShortcutFailed:
@@ -67,6 +77,12 @@ class VideoFile(Video):
                 continue
             self.damage, self.length = decoder.damage, decoder.count
             return
+
+    def cheap_start(self, low: int, high: int) -> int:
+        self._list_bookmarks(high)
+        mark = self._bookmarks.first_from(low)
+        starts = (mark.before if mark else -1, self._begun.number if self._begun else -1)
+        return min((start for start in starts if low <= start <= high), default=low)
 
     def times(self) -> np.ndarray:
         if self._countable:
@@ -94,7 +110,7 @@ class VideoFile(Video):
         else:
             raise Unreadable(f"no frame can be decoded{': ' if decoder.damage else ''}{decoder.damage or ''}")
         assert decoder.origin is not None
-        self._begun = decoder, chain(head, pictures)
+        self._begun = _Pass(0, decoder, chain(head, pictures))
         self._countable, self._origin, self._tick = decoder.countable, decoder.origin, decoder.tick
         self._first_key = decoder.first_key
         self._maker = FrameMaker(picture.pixels)
@@ -104,20 +120,24 @@ class VideoFile(Video):
         self.declared_frames = stream.frames or round((container.duration or 0) * self.rate) or None
 
     def _begin(self, start: int) -> tuple[Decoder, Iterator[Picture]]:
-        if self._begun is not None and start == 0:
-            begun, self._begun = self._begun, None
-            return begun
+        self._list_bookmarks(start)
+        (begun, self._begun), mark = (self._begun, None), self._bookmarks.last_up_to(start)
+        # Going on spares decoding from the key frame again. A long way may hold one that is still unknown.
+        if begun and 0 <= start - begun.number <= begun.number - (mark.before if mark else 0):
+            return begun.decoder, begun.pictures
         skip = self._skip_to(start)
         decoder = Decoder(self._container, self._threads)
         return decoder, decoder.pictures(skip, self._first_key)
 
-    def _skip_to(self, start: int) -> Skip | None:
-        """Begin a pass as near to frame `start` as can be."""
+    def _list_bookmarks(self, start: int) -> None:
         if start > 2 * MAX_REORDER and self._countable and not self._bookmarks.has_listed:
             self._rewind()
             for listed in listed_bookmarks(self._container, self._origin):
                 self._bookmarks.add(listed)
             self._bookmarks.has_listed = True
+
+    def _skip_to(self, start: int) -> Skip | None:
+        """Begin a pass as near to frame `start` as can be."""
         # Frames that are stored after a key packet may be shown before it.
         if mark := self._bookmarks.last_up_to(start - MAX_REORDER * self._countable):
             try:

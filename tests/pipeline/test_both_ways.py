@@ -11,6 +11,7 @@ from spot.jobs import make_variants, replay
 from spot.jobs.replay import Replay
 from spot.store.records import Progress
 from spot.video import open_video
+from spot.video.decoder import Decoder
 from tests.support.runs import (
     STARTS,
     assert_same_tracks,
@@ -48,7 +49,43 @@ def test_any_stretch_comes_in_either_order_whatever_is_held(tmp_path, monkeypatc
             wanted = range(*sorted(draw.sample(range(41), 2)))[:: draw.choice([1, -1])]
             given = [(f.index, painted_number(f.planes.luma), f.time) for f in again.frames(wanted)]
             assert given == [(index, index, pytest.approx(index / 25)) for index in wanted]
-            assert len(again._held) <= room
+            assert max(len(again._held), len(again._latest)) <= room
+
+
+def test_going_back_a_little_again_and_again_decodes_the_video_at_most_once_more(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "MOST_BYTES", 10 * FRAME_BYTES)
+    path = write_video(tmp_path / "clip.mp4", 150, options={"preset": "ultrafast", "g": "100"})
+    decoded, decode = [], Decoder._decode
+
+    def counting(self, packets):
+        return (decoded.append(pixels) or pixels for pixels in decode(self, packets))
+
+    with open_video(path) as video, closing(Replay([str(path)], Progress())) as again:
+        frames = list(video.frames())
+        monkeypatch.setattr(Decoder, "_decode", counting)
+        for index, frame in enumerate(frames):
+            if index > 50 and index % 6 == 0:
+                shown = [painted_number(planes.luma) for planes in again.backwards(index - 12, index)]
+                assert shown == list(range(index - 1, index - 13, -1))
+            again.keep(frame, index, frame.time)
+    assert len(decoded) <= 150
+
+
+def test_a_short_occlusion_is_mended_from_the_frames_that_are_held(tmp_path, out, monkeypatch):
+    pictures = np.full((60, HEIGHT, WIDTH, 3), 110, np.uint8)
+    texture = np.random.default_rng(0).integers(0, 256, (5, 5, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    for index in {*range(60)} - {*range(30, 35)}:
+        pictures[index, 20:40, 10 + index // 2 :][:, :20] = texture
+    pictures[30:35, :4] += np.arange(20, 120, 20, dtype=np.uint8)[
+        :, None, None, None
+    ]  # No frame is a repeat.
+    write_video(tmp_path / "clip.mp4", pictures)
+    write_boxes(tmp_path / "prompts.csv", [(0, "a", (10, 20, 20, 20))])
+    given, backwards = [], Replay.backwards
+    monkeypatch.setattr(Replay, "backwards", lambda *a: (given.append(p) or p for p in backwards(*a)))
+    monkeypatch.delattr(Replay, "_decode")
+    record, _ = process(write_csv(tmp_path / "m.csv", "video,prompts", [("clip.mp4", "prompts.csv")]), out)
+    assert (record.error, len(given) > 5) == (None, True)
 
 
 def test_the_frames_end_where_an_earlier_segment_has_gone(tmp_path):

@@ -107,6 +107,7 @@ def check_any_order(path, view=contents):
         for start in [len(whole) - 2, *random.integers(0, len(whole) + 3, 6).tolist(), 0]:
             stop = start + int(random.integers(0, 16))
             assert view(video.frames(start, stop)) == whole[start:stop]
+            assert view(video.frames(stop + start % 4, stop + 5)) == whole[stop + start % 4 : stop + 5]
             next(video.frames(start // 2))  # A pass may be left unfinished.
 
 
