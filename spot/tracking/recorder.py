@@ -64,13 +64,13 @@ class Recorder:
         detections: GivenDetections | None = None,
     ) -> None:
         """As `Tracker.update`, for the frame numbered `frame_index`."""
-        engine = self._engine
+        engine, known = self._engine, len(self._engine.ids)
         engine.advance(frame, prompts, seconds, detections)
         self._reports += engine.work.reports.data
         self._note_frame(frame_index, len(engine.work.reports), *engine.terms, skipped=False)
         if engine.config.skim:
             self._skimmer.watch(frame_index, engine.work.reports)
-        if self._replay and engine.regained:
+        if self._replay and engine.regained and engine.regained[0] < known:  # A new object has no past.
             self._look_back(self._replay)
         if detections is not None:
             self._amendments.note_boxes(engine, frame_index)

@@ -12,8 +12,8 @@ from spot.tracking.states import FILLED, LOST, TRACKED
 NOTICE = 16
 # After a doubtful frame, so many calm ones must pass before it learns of more.
 CALM_FRAMES = 8
-# A frame is doubtful if more than this share of the objects is hidden, or if they lie further than this from
-# the lines between their neighbours in time, on average and in sizes.
+# A frame is doubtful if over this share of the objects is hidden, or if filling the frame before it would
+# have missed them by this many sizes on average.
 HIDDEN_SHARE, SWERVE = 0.25, 0.12
 # One that has been hidden for more frames than this has probably left.
 HIDDEN_FRAMES = 40
