@@ -72,9 +72,9 @@ class BackwardPass:
         else:
             self._recorder.update(step, frame.planes, gone | dict(prompts), seconds=seconds)
         states = {str(name): state for name, state in self._recorder.states.items()}
-        self._endings = {name: self._endings.get(name) or Ending(PATIENCE) for name in states}
+        self._endings = {name: self._endings.get(name) or Ending({"missed": PATIENCE}) for name in states}
         for name, state in states.items():
-            self._endings[name].count(is_missed=state == LOST)
+            self._endings[name].count("missed" if state == LOST else "unsure")
         if step % _FRAMES_A_CHUNK == 0:
             self._store(self._recorder.take())
         if not self._endings or (frame.index < self._floor and self._is_settled()):

@@ -9,18 +9,19 @@ from spot.errors import InputError
 from spot.jobs.frames import size_change
 from spot.planes import Planes
 from spot.store.records import Progress
+from spot.tracking.backward import DIFFERING_FRAMES, HELD_PIXELS
 from spot.video import Video, open_video
 
 if TYPE_CHECKING:
     from spot.video.frame import Frame
 
 # Some 30 frames of 1080p: for the forward pass's latest, and again for those that are decoded here.
-MOST_BYTES = 96 << 20
+MOST_BYTES = HELD_PIXELS * 3 // 2
 _MOST_FRAMES = 320
 # Most readers want a few frames only, so stretches begin short and double.
 _FIRST_STRETCH = 64
-# Holding frames slows the decoder. But a backward pass goes a little further than the doubt that caused it.
-_CALM_FRAMES = 8
+# Holding frames slows the decoder. But a backward pass may go this much further than the doubt.
+_CALM_FRAMES = DIFFERING_FRAMES
 
 
 class Replay:
@@ -33,36 +34,43 @@ class Replay:
 
     def __init__(self, urls: Sequence[str], progress: Progress) -> None:
         self._urls, self._progress = urls, progress
-        self._latest: dict[int, Frame] = {}
+        self._latest: dict[int, Planes] = {}
         self._held: dict[int, Frame] = {}
         self._opened: tuple[int, Video] | None = None
-        self._room, self._stretch = 0, range(0)
+        self._room, self._stretch = 1, range(0)
 
     def frames(self, indices: range) -> Iterator["Frame"]:
         """These consecutive frames, numbered and timed as in the tables. They end where one has gone."""
         for index in indices:
-            if index not in self._latest and index not in self._held:
-                self._decode(self._next_stretch(index, indices.step))
-            if (frame := self._latest.get(index) or self._held.get(index)) is None:
+            if (frame := self._frame(index, indices.step)) is None:
                 return
             yield frame
 
     def backwards(self, start: int, stop: int) -> Iterator[Planes]:
         """The pictures from `stop` - 1 down to `start`, as a `Recorder` asks for them."""
-        return (frame.planes for frame in self.frames(range(stop - 1, max(start, 0) - 1, -1)))
+        for index in range(stop - 1, max(start, 0) - 1, -1):
+            if index in self._latest:
+                yield self._latest[index]
+            elif frame := self._frame(index, -1):
+                yield frame.planes
+            else:
+                return
 
-    def keep(self, frame: "Frame", index: int, time: float, *, is_calm: bool = False) -> None:
-        """Hold the newest frame of the forward pass, which is `index` and `time` in the recording."""
-        if not frame.missing:  # Under a prompt, it shows another's picture.
-            self._room = self._room or _room_for(frame)
-            while len(self._latest) >= (min(self._room, _CALM_FRAMES) if is_calm else self._room):
-                del self._latest[next(iter(self._latest))]
-            self._latest[index] = frame._replace(index=index, time=time)
+    def keep(self, index: int, planes: Planes, *, is_calm: bool = False) -> None:
+        """Hold the newest picture of the forward pass."""
+        self._latest[index], room = planes, _room_for(planes)
+        while len(self._latest) > (min(room, _CALM_FRAMES) if is_calm else room):
+            del self._latest[next(iter(self._latest))]
 
     def close(self) -> None:
         self._latest.clear()
         self._held.clear()
         self._close_video()
+
+    def _frame(self, index: int, step: int) -> "Frame | None":
+        if index not in self._held:
+            self._decode(self._next_stretch(index, step))
+        return self._held.get(index)
 
     def _next_stretch(self, index: int, step: int) -> range:
         """It may reach past what was asked for, since a tracker that skims asks for few frames at once."""
@@ -103,7 +111,9 @@ class Replay:
         if picture and (problem := size_change(url, video, picture)):
             self._close_video()
             raise InputError(problem)
-        self._room = self._room or _room_for(next(video.frames(0, 1)))
+        first = next(video.frames(0, 1))
+        # A picture that was turned upright is held twice.
+        self._room = _room_for(first.planes, copies=2 if any(first.orientation) else 1)
         return video
 
     def _close_video(self) -> None:
@@ -117,7 +127,6 @@ class Replay:
                 del self._held[index]
 
 
-def _room_for(frame: "Frame") -> int:
-    # A picture that was turned upright is held twice.
-    size = sum(plane.size for plane in frame.planes) * (2 if any(frame.orientation) else 1)
-    return min(max(MOST_BYTES // size, 1), _MOST_FRAMES)
+def _room_for(planes: Planes, copies: int = 1) -> int:
+    size = planes.luma.size + 2 * planes.cb.size
+    return min(max(MOST_BYTES // (copies * size), 1), _MOST_FRAMES)

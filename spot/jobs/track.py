@@ -5,7 +5,6 @@ import time
 from bisect import bisect_right
 from contextlib import ExitStack, closing
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -21,15 +20,13 @@ from spot.jobs.replay import Replay
 from spot.jobs.settings import Run
 from spot.jobs.supervision.status import WorkerStatus
 from spot.manifest import Entry
+from spot.planes import Planes
 from spot.store import storage
 from spot.store.freshness import Inputs
 from spot.store.records import Checkpoint, Progress
 from spot.tracking import Recorder
 from spot.tracking.association import ID_PREFIX
 from spot.video import Video, open_video
-
-if TYPE_CHECKING:
-    from spot.video.frame import Frame
 
 # More than a recorder holds back for hindsight.
 _RECENT_FRAMES = 512
@@ -213,19 +210,20 @@ class FrameLoop:
                         recorder.update(
                             index, frame.planes, by_frame.get(index), seconds=last_time, detections=found
                         )
-                if self._has_hindsight and not frame.skipped:
-                    self._keep_for_hindsight(frame, index, last_time, events[bisect_right(events, index)])
+                # Under a prompt, a missing frame shows another's picture.
+                if self._has_hindsight and not (frame.skipped or frame.missing):
+                    self._keep_for_hindsight(index, frame.planes, events[bisect_right(events, index)])
                 self._recent.append((index, last_time))
                 progress.next_frame = index + 1
                 worker.frames += 1
                 worker.share = (progress.segments_done + min(frame.index / expected, 1)) / segments
         self._end_segment(video, last_time)
 
-    def _keep_for_hindsight(self, frame: "Frame", index: int, time: float, next_event: int) -> None:
+    def _keep_for_hindsight(self, index: int, planes: Planes, next_event: int) -> None:
         if any(recorder.is_searching for recorder in self._recorders):
             self._calm_from = index + _FRAMES_AFTER_DOUBT
         is_calm = index >= self._calm_from and next_event - index > _FRAMES_BEFORE_A_PROMPT
-        self._replay.keep(frame, index, time, is_calm=is_calm)
+        self._replay.keep(index, planes, is_calm=is_calm)
 
     def _end_segment(self, video: Video, last_time: float | None) -> None:
         progress = self.progress

@@ -82,7 +82,7 @@ class Amendments:
         started = engine.association.changes.started
         reach = min(max(started.values()), HORIZON - 1)
         if len(frames := [frame for frame in frames if frames[0] - frame <= reach]) > 1:
-            endings = {engine.number_of(name): Ending(patience=1) for name in started}
+            endings = {engine.number_of(name): Ending({"missed": 1}) for name in started}
             for path in follow(engine, replay, frames, endings).values():
                 rows = _rows_of(path, frames[1 : len(path) + 1])
                 self._pieces.append(rows[rows["state"] == TRACKED])

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,10 +18,18 @@ from spot.tracking.states import LOST, OCCLUDED, PROMPTED, TRACKED
 # Gives the frames from `stop` - 1 down to `start`, or as many of them as there still are.
 Replay = Callable[[int, int], Iterator[Planes]]
 
+# What a pass makes of a frame. It `mends` one that it is sure of and the forward path has not seen.
+Outcome = Literal["missed", "agrees", "differs", "mends", "unsure"]
+
 # A pass ends when it has agreed with the forward path, or has not seen its object, for so many frames.
 AGREED_FRAMES, UNSEEN_FRAMES = 2, 8
+# Unless it comes from a prompt, also when it has differed for so many: it then follows something else.
+DIFFERING_FRAMES = 16
 # From a prompt it goes at least this far, since so close to one its boxes are the more exact.
 PROMPT_REACH = 30
+# A job holds frames of about so many pixels in all. Earlier ones must be decoded again, which can cost more
+# than all the tracking. So a pass that no prompt has started goes on to them only while it mends them.
+HELD_PIXELS = 64 << 20
 # Between boxes that differ, confidence decides. Beside it count these: being the forward box, being
 # near one's prompt, and joining the other path.
 HEAD_START, NEARNESS, JOINING = 0.4, 0.3, 0.3
@@ -37,25 +46,26 @@ class Ending:
     """When a backward run lets go of an object, counted in the frames that it is looked for.
 
     Attributes:
-        patience: it is let go once it has been missed so often in a row, or agrees with a forward path.
-        least, most: but not sooner than the first, and at the latest with the second.
+        limits: it is let go when so many frames in a row have had one of these outcomes.
+        cheap: or, from so many frames on, at the first that it does not mend.
+        least, most: but not before the first, and at the latest with the second.
     """
 
-    patience: int
+    limits: Mapping[Outcome, int]
+    cheap: float = math.inf
     least: int = 0
     most: float = math.inf
+    has_come: bool = False
     _frames: int = 0
-    _missed: int = 0
-    _agreed: int = 0
+    _outcome: Outcome | None = None
+    _in_a_row: int = 0
 
-    def count(self, is_missed: bool, agrees: bool = False) -> None:
-        self._frames += 1
-        self._missed, self._agreed = (self._missed + 1) * is_missed, (self._agreed + 1) * agrees
-
-    @property
-    def has_come(self) -> bool:
-        is_done = self._missed >= self.patience or self._agreed >= AGREED_FRAMES
-        return self._frames >= self.most or (is_done and self._frames >= self.least)
+    def count(self, outcome: Outcome) -> None:
+        self._in_a_row = self._in_a_row + 1 if outcome == self._outcome else 1
+        self._frames, self._outcome = self._frames + 1, outcome
+        is_done = self._in_a_row >= self.limits.get(outcome, math.inf)
+        is_done |= self._frames >= self.cheap and outcome != "mends"
+        self.has_come = self._frames >= self.most or (is_done and self._frames >= self.least)
 
 
 def follow(
@@ -85,12 +95,18 @@ def follow(
         for report in reports:
             if not endings[number := int(report["object"])].has_come:
                 paths[number] += report.tobytes()
-                is_seen, own = report["state"] == TRACKED, forward[number][-1 - back] if forward else None
-                agrees = is_seen and own is not None and own["state"] == TRACKED and _agree(report, own)
-                endings[number].count(not is_seen, bool(agrees))
+                endings[number].count(_outcome(report, forward[number][-1 - back] if forward else None))
         if all(ending.has_come for ending in endings.values()):
             break
     return {number: np.frombuffer(path, REPORT) for number, path in paths.items()}
+
+
+def _outcome(report: np.void, forward: np.void | None) -> Outcome:
+    if report["state"] != TRACKED:
+        return "missed"
+    if forward is not None and forward["state"] == TRACKED:
+        return "agrees" if _agree(report, forward) else "differs"
+    return "mends" if report["confidence"] >= SURE else "unsure"
 
 
 def _pictures(replay: Replay, frames: Sequence[int]) -> Iterator[Planes]:
@@ -118,15 +134,19 @@ def look_back(
     if not stretches:
         return
     forward = {number: reports[rows] for number, rows in stretches.items()}
-    endings = {
-        number: Ending(UNSEEN_FRAMES, PROMPT_REACH * (span["state"][-1] == PROMPTED), len(span) - 1)
-        for number, span in forward.items()
-    }
+    endings = {number: _ending_of(span, engine.work.size) for number, span in forward.items()}
     others = None if engine.config.structure == "none" else _sure_others(turns, reports, list(forward))
     frames = frames[: max(map(len, forward.values()))]
     for number, path in follow(engine, replay, frames, endings, forward, others).items():
         merge(forward[number], np.concatenate([forward[number][-1:], path], dtype=REPORT))
         reports[stretches[number]] = forward[number]
+
+
+def _ending_of(span: np.ndarray, size: tuple[int, int]) -> Ending:
+    limits: dict[Outcome, int] = {"missed": UNSEEN_FRAMES, "agrees": AGREED_FRAMES}
+    if span["state"][-1] == PROMPTED:
+        return Ending(limits, least=PROMPT_REACH, most=len(span) - 1)
+    return Ending(limits | {"differs": DIFFERING_FRAMES}, HELD_PIXELS // math.prod(size), most=len(span) - 1)
 
 
 def _stretches(

@@ -45,10 +45,14 @@ def test_any_stretch_comes_in_either_order_whatever_is_held(tmp_path, monkeypatc
     draw = random.Random(room)
     with replay_of_recording(tmp_path) as again, open_video(tmp_path / "part2.mp4") as video:
         for frame in video.frames():
-            again.keep(frame, 25 + frame.index, 1 + frame.time)
+            again.keep(25 + frame.index, frame.planes)
             wanted = range(*sorted(draw.sample(range(41), 2)))[:: draw.choice([1, -1])]
             given = [(f.index, painted_number(f.planes.luma), f.time) for f in again.frames(wanted)]
             assert given == [(index, index, pytest.approx(index / 25)) for index in wanted]
+            start, stop = sorted(draw.sample(range(41), 2))
+            assert [painted_number(p.luma) for p in again.backwards(start, stop)] == [*range(start, stop)][
+                ::-1
+            ]
             assert max(len(again._held), len(again._latest)) <= room
 
 
@@ -67,7 +71,7 @@ def test_going_back_a_little_again_and_again_decodes_the_video_at_most_once_more
             if index > 50 and index % 6 == 0:
                 shown = [painted_number(planes.luma) for planes in again.backwards(index - 12, index)]
                 assert shown == list(range(index - 1, index - 13, -1))
-            again.keep(frame, index, frame.time)
+            again.keep(index, frame.planes)
     assert len(decoded) <= 150
 
 

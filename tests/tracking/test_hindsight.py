@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from spot import Config
-from spot.tracking import Recorder
+from spot.tracking import Recorder, backward
 from spot.tracking.states import LOST, OCCLUDED, TRACKED
 from tests.support import synthetic
 from tests.support.following import follow, replay_of
@@ -135,6 +135,35 @@ def test_a_backward_pass_takes_no_other_objects_place():
         recorder.update(index, frame, prompts.get(index))
     rows = recorder.take(final=True)
     assert (rows.state[rows.object_index == 1][10:40] >= OCCLUDED).all()
+
+
+@pytest.mark.parametrize(("is_there", "reach"), [(False, 4), (True, 16)])
+def test_beyond_the_held_frames_a_pass_goes_on_only_while_it_fills_a_gap(monkeypatch, is_there, reach):
+    monkeypatch.setattr(backward, "HELD_PIXELS", 4 * 120 * 200)
+    rng, asked = np.random.default_rng(0), []
+    sprite = cv2.resize(rng.integers(0, 256, (6, 6), np.uint8), (40, 40))
+    empty = rng.integers(120, 136, (40, 120, 200), np.uint8)
+    whole = empty.copy()
+    whole[:, 40:80, 60:100] = sprite
+    forward = np.concatenate([whole[:15], empty[15:29], whole[29:]])
+    recorder = Recorder(
+        Config(), replay_of(lambda at: asked.append(at) or (whole if is_there else forward)[at])
+    )
+    for index, frame in enumerate(forward):
+        recorder.update(index, frame, None if index else {"a": (60, 40, 40, 40)})
+    assert len(asked) == pytest.approx(reach, rel=0.2)
+    assert (recorder.take(final=True).state[15:29] == (TRACKED if is_there else LOST)).any()
+
+
+def test_an_ending_counts_outcomes_in_a_row_and_waits_for_its_least():
+    def length(outcomes, **bounds):
+        ending = backward.Ending({"missed": 2, "differs": 3}, **bounds)
+        return next(
+            count for count, outcome in enumerate(outcomes, 1) if ending.count(outcome) or ending.has_come
+        )
+
+    outcomes = ["missed", "differs", "differs", "missed", "missed", *["differs"] * 9]
+    assert [length(outcomes), length(outcomes, least=6), length(outcomes, most=3)] == [5, 8, 3]
 
 
 def test_a_recorder_goes_on_after_its_replay_has_failed():
