@@ -27,6 +27,8 @@ CUT_BRIGHTNESS = 64.0
 # Encoding a picture again changes its gray levels by less than the first on average, and the second at most.
 REPEAT_MEAN, REPEAT_MOST = 0.8, 9.0
 MOST_REPEATS = 7
+# A glance covers this many times its box.
+GLANCE_CONTEXT = 1.3
 
 
 @kernel
@@ -118,10 +120,10 @@ def _is_same(now: np.ndarray, stride: int, before: np.ndarray, rows: int, column
 
 
 @kernel
-def _glance(picture: Picture, scratch: Scratch, box: Box) -> None:
-    """Take a few samples of the box and its surroundings, which see what is too small for the thumbnail."""
-    side, width, height = np.int64(GLANCE_SIDE), 1.3 * box.width, 1.3 * box.height
-    left, top = box.x - width / 2, box.y - height / 2
+def glance(picture: Picture, scratch: Scratch, box: Box, x: float, y: float) -> None:
+    """Take a few samples of a box at (x, y), which see what is too small for the thumbnail."""
+    side, width, height = np.int64(GLANCE_SIDE), GLANCE_CONTEXT * box.width, GLANCE_CONTEXT * box.height
+    left, top = x - width / 2, y - height / 2
     sample_channel(picture, np.int64(LUMA), left, top, width / side, height / side, side, side, scratch)
 
 
@@ -138,7 +140,7 @@ def _is_repeat(
     if scene.repeats >= MOST_REPEATS or not _is_same(thumbnails[1], columns, thumbnails[0], rows, columns):
         return False
     for i, box in enumerate(boxes):
-        _glance(picture, scratch, box)
+        glance(picture, scratch, box, box.x, box.y)
         if not _is_same(scratch.patch[LUMA], np.int64(PATCH_STRIDE), glances[i], side, side):
             return False
     return True
@@ -197,7 +199,7 @@ def remember(picture: Picture, scratches: np.ndarray, boxes: np.ndarray, glances
     """Keep a glance at each box, by which a repeat of this frame will be known."""
     patch = scratches[0].patch[LUMA]
     for i, box in enumerate(boxes):
-        _glance(picture, scratches[0], box)
+        glance(picture, scratches[0], box, box.x, box.y)
         for row in range(GLANCE_SIDE):
             for column in range(0, GLANCE_SIDE, LANES):
                 store(glances[i], row * GLANCE_SIDE + column, load(patch, row * PATCH_STRIDE + column))

@@ -27,9 +27,10 @@ from spot.tracking.appearance import shape, svm
 from spot.tracking.association import Association, GivenDetections, Sighting, checked_detections
 from spot.tracking.clock import Clock
 from spot.tracking.config import Config
+from spot.tracking.crew import Crew
 from spot.tracking.inputs import ObjectId, Prompts, checked_prompts, picture_of
 from spot.tracking.limits import MAX_OBJECTS, crowd_problem
-from spot.tracking.refiner import asking, fusion
+from spot.tracking.refiner import asking, crossing, fusion
 from spot.tracking.states import LOST, PROMPTED, TRACKED
 from spot.tracking.workspace import Workspace
 
@@ -54,7 +55,7 @@ class Engine:
         self._update = svm.update_separately if config.update == "separate" else published.update_jointly
         self._has_parts, self._clock = False, Clock()
         self.regained: list[int] = []
-        self.association = Association()
+        self.association, self.crew = Association(), Crew()
 
     @property
     def is_searching(self) -> bool:
@@ -108,10 +109,12 @@ class Engine:
     def _track(self, time_step: float) -> None:
         work = self.work
         motion.predict(work, time_step)
-        self._method.find(work)
+        self._method.find(work, self.crew)
         if refines := self.config.size == "refine":
-            fusion.refine(work)
-        observation.observe(work)
+            before = work.boxes.copy(), work.motions, work.visibilities.copy(), work.refinements.copy()
+            self.crew.run(fusion.refine, work, (*before, work.pairs))
+            crossing.settle(work)
+        self.crew.run(observation.observe, work, (work.boxes.copy(), work.visibilities.copy()))
         motion.carry_hidden(work)
         self._update(work)
         if refines:
@@ -264,7 +267,7 @@ class Engine:
         """A copy that has only these objects, and is to be given the frames before this one, latest first."""
         engine = Engine(self.config)
         engine.ids, engine._numbers, engine._clock = self.ids, self._numbers, Clock(step=self._clock.step)
-        work = engine.work
+        work, engine.crew = engine.work, self.crew
         work.share(self.work)
         work.rearrange(np.flatnonzero(np.isin(work.boxes["object"], numbers)), work.boxes[:0], work.grids[:0])
         self._method.allot_maps(work)
@@ -300,4 +303,5 @@ class Engine:
         engine.work.size = width, height
         engine.work.restore(state)
         engine._method.allot_maps(engine.work)
+        engine.work.restore_maps(state)
         return engine

@@ -6,8 +6,9 @@ from spot.tracking._native.compiling import Stage, kernel
 from spot.tracking._native.simd import LANES, load, maximum, store
 from spot.tracking.geometry import centre_of, clamp, overlap
 from spot.tracking.inference import maximise
-from spot.tracking.model import NONE, PROMPTED_OVERLAP, ROOT, VARIANCE, Grid, Setup
+from spot.tracking.model import BY_PLACE, NONE, PROMPTED_OVERLAP, ROOT, VARIANCE, Grid, Setup
 from spot.tracking.motion import prior_cost, prior_cost_of, prior_variance
+from spot.tracking.neighbours import neighbours_of
 
 # The evidence with which a seen and a hidden object may take a place from another.
 SEEN_CLAIM, HIDDEN_CLAIM = 0.38, 0.6
@@ -45,6 +46,7 @@ def _exclude(
     visibilities: np.ndarray,
     pairs: np.ndarray,
     positions: np.ndarray,
+    ranking: np.ndarray,
     claims: np.ndarray,
     evidence: np.ndarray,
 ) -> bool:
@@ -53,7 +55,9 @@ def _exclude(
     for i, a in enumerate(boxes):
         if claims[i] == -np.inf:
             continue
-        for j, b in enumerate(boxes):
+        # A hidden object may have been looked for far from its neighbours.
+        for j in ranking[BY_PLACE] if visibilities[i].unseen else neighbours_of(ranking, i):
+            b = boxes[j]
             if claims[j] < claims[i] or (claims[j] == claims[i] and j >= i) or a.owner == b.owner:
                 continue
             allowed = allowed_overlap(setup, pairs, i, j)
@@ -80,6 +84,7 @@ def locate(
     pairs: np.ndarray,
     springs: np.ndarray,
     order: np.ndarray,
+    ranking: np.ndarray,
     evidence: np.ndarray,
     beliefs: np.ndarray,
     hull: np.ndarray,
@@ -116,17 +121,17 @@ def locate(
         for i, box in enumerate(boxes):
             merits[i], visibility = -np.inf, visibilities[i]
             if not visibility.paused and evidence[i, positions[i]] > setup.evidence_floor:
-                box.x, box.y = centre_of(grids[i], positions[i])
+                if not visibility.resting:
+                    box.x, box.y = centre_of(grids[i], positions[i])
                 cost = prior_cost_of(setup, box, motions[i], visibility, variances[i, i])
                 # An object that was hidden never drives out one that was seen.
                 merits[i] = evidence[i, positions[i]] - setup.prior_weight * cost - (visibility.unseen > 0)
                 merits[i] += setup.odds_merit * refinements[i].recent_odds
-        if not _exclude(setup, boxes, grids, visibilities, pairs, positions, merits, evidence):
+        if not _exclude(setup, boxes, grids, visibilities, pairs, positions, ranking, merits, evidence):
             break
     for i, box in enumerate(boxes):
-        if grids[i].map_columns and setup.interpolate:
-            box.x, box.y = _peak(grids[i], evidence[i], positions[i])
-        elif grids[i].map_columns:
-            box.x, box.y = centre_of(grids[i], positions[i])
+        if grids[i].map_columns and not visibilities[i].resting:
+            at = positions[i]
+            box.x, box.y = _peak(grids[i], evidence[i], at) if setup.interpolate else centre_of(grids[i], at)
     if grids[ROOT].map_columns:
         scenes[0].root_x, scenes[0].root_y = centre_of(grids[ROOT], positions[ROOT])

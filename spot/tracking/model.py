@@ -31,6 +31,7 @@ WEIGHTS, LONG_TERM_WEIGHTS, MEAN_TEMPLATE, PROMPT_TEMPLATE, POSITIVE, GRADIENT, 
 TEMPLATES = DIRECTION + 1
 INSIDE, AROUND, OWNERSHIP = range(3)
 VARIANCE, PROMPTED_OVERLAP = range(2)
+BY_PLACE, FIRST_NEIGHBOUR, NEIGHBOURS_STOP = range(3)
 
 STRUCTURES = ("none", "star", "mst")
 NONE, STAR, MST = range(3)
@@ -236,6 +237,10 @@ class Visibility:
     searches: int
     unseen: int
     paused: bool
+    # Whether it is followed by a glance alone, in this frame and in the last, and whether it meets another.
+    resting: bool
+    rested: bool
+    touches: bool
     # Whether a place far from the prediction is examined in this frame.
     elsewhere: bool
     # Ticks since the object was last seen for sure, how many of them it has missed, and whether this frame

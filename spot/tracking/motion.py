@@ -7,6 +7,7 @@ import numpy as np
 from spot.tracking._native.compiling import Stage, kernel
 from spot.tracking.geometry import clamp, extent_of, overlap
 from spot.tracking.model import NONE, PROMPTED_OVERLAP, VARIANCE, Box, Motion, Scene, Setup, Visibility
+from spot.tracking.neighbours import neighbours_of
 from spot.tracking.states import LOST, OCCLUDED
 
 # A tick comes once this many thirtieths of a second have passed.
@@ -23,6 +24,8 @@ ERRATIC_INNOVATION = 0.25
 COASTING_DOUBT = 0.18
 # A companion carries a hidden object only if it explains this share of the object's variance.
 COMPANION_SHARE = 0.2
+# Two objects touch from this IoU.
+TOUCHING = 0.05
 
 
 @Stage
@@ -105,6 +108,7 @@ def carry_hidden(
     refinements: np.ndarray,
     visibilities: np.ndarray,
     pairs: np.ndarray,
+    ranking: np.ndarray,
 ) -> None:
     """Put each hidden object where its own motion, and its best companion's innovation, say that it is."""
     setup, variance = setups[0], pairs[VARIANCE]
@@ -117,7 +121,7 @@ def carry_hidden(
             continue
         x, y = motion.predicted_x, motion.predicted_y
         best = COMPANION_SHARE * variance[i, i]
-        for j, other in enumerate(boxes):
+        for j in neighbours_of(ranking, i):
             if setup.structure == NONE or not _seen_twice(visibilities[j]):
                 continue
             covariance = max(0.0, 0.5 * (variance[i, i] + variance[j, j] - variance[i, j]))
@@ -125,8 +129,8 @@ def carry_hidden(
             explained = share * covariance
             if explained > best:
                 best = explained
-                x = motion.predicted_x + min(share, 1.0) * (other.x - motions[j].predicted_x)
-                y = motion.predicted_y + min(share, 1.0) * (other.y - motions[j].predicted_y)
+                x = motion.predicted_x + min(share, 1.0) * (boxes[j].x - motions[j].predicted_x)
+                y = motion.predicted_y + min(share, 1.0) * (boxes[j].y - motions[j].predicted_y)
         motion.guess_x, motion.guess_y = motion.guess_x + x - box.x, motion.guess_y + y - box.y
         if state >= OCCLUDED:
             box.x, box.y = x, y
@@ -179,17 +183,19 @@ def correct(
     appearances: np.ndarray,
     visibilities: np.ndarray,
     pairs: np.ndarray,
+    ranking: np.ndarray,
 ) -> None:
     """One step of each filter, and of what is known of each pair seen in this frame and the last."""
     setup, variance, prompted = setups[0], pairs[VARIANCE], pairs[PROMPTED_OVERLAP]
     for i, box in enumerate(boxes):
         a, rate = motions[i], setup.variance_rate
         _filter(setup, scenes[0], box, a, visibilities[i], appearances[i].example_weight, variance[i, i])
+        visibilities[i].touches = False
         if not _seen_twice(visibilities[i]):
             continue
         variance[i, i] += rate * (a.innovation_x**2 + a.innovation_y**2 + 1e-9 - variance[i, i])
-        for j in range(i):
-            if not _seen_twice(visibilities[j]):
+        for j in neighbours_of(ranking, i):
+            if j >= i or not _seen_twice(visibilities[j]):
                 continue
             b, other = motions[j], boxes[j]
             apart = (a.innovation_x - b.innovation_x) ** 2 + (a.innovation_y - b.innovation_y) ** 2 + 1e-9
@@ -197,5 +203,7 @@ def correct(
             shared = overlap(box.x, box.y, box.width, box.height, other) if box.owner != other.owner else 0.0
             visibilities[i].crowding += max(0.0, shared - prompted[i, j])
             visibilities[j].crowding += max(0.0, shared - prompted[i, j])
+            if shared > prompted[i, j] + TOUCHING:
+                visibilities[i].touches = visibilities[j].touches = True
             if prompted[i, j] > 0:
                 prompted[i, j] = prompted[j, i] = min(prompted[i, j], shared + 0.1)

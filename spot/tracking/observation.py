@@ -7,7 +7,7 @@ from spot.tracking.appearance.colour import count_colours
 from spot.tracking.appearance.features import correlation, crop, dot, mix, template_length
 from spot.tracking.appearance.sampling import picture_size
 from spot.tracking.appearance.shape import follow_shape
-from spot.tracking.appearance.silhouette import follow_silhouette, initialise_silhouette
+from spot.tracking.appearance.silhouette import Others, follow_silhouette, initialise_silhouette
 from spot.tracking.appearance.svm import MIN_MEAN_SCORE
 from spot.tracking.geometry import share_in_picture
 from spot.tracking.model import (
@@ -58,7 +58,14 @@ def initialise(
             count_colours(picture, scratch, boxes[i], colours[i], 1.0)
         if setup.follows_silhouette:
             initialise_silhouette(
-                picture, setup, scratch, boxes, visibilities, i, motions[i], ownership, silhouettes[i]
+                picture,
+                setup,
+                scratch,
+                boxes[i],
+                (boxes, visibilities),
+                motions[i],
+                ownership,
+                silhouettes[i],
             )
         crop(picture, setup, scratch, boxes[i], grids[i], ownership, 1.0, positive)
         for slot in (MEAN_TEMPLATE, PROMPT_TEMPLATE):
@@ -100,12 +107,21 @@ def observe(
     visibilities: np.ndarray,
     templates: np.ndarray,
     colours: np.ndarray,
+    others: Others,
+    lane: int,
+    lanes: int,
 ) -> None:
     """Describe each located box, judge whether it holds its object, and learn all but the weights from it."""
-    setup, scratch, (width, height) = setups[0], scratches[0], picture_size(picture)
-    for i, box in enumerate(boxes):
-        grid, appearance, visibility, own = grids[i], appearances[i], visibilities[i], templates[i]
-        if visibility.paused:
+    setup, scratch, (width, height) = setups[0], scratches[lane], picture_size(picture)
+    for i in range(lane, len(boxes), lanes):
+        box, grid, appearance, visibility, own = (
+            boxes[i],
+            grids[i],
+            appearances[i],
+            visibilities[i],
+            templates[i],
+        )
+        if visibility.paused or visibility.resting:
             continue
         positive, ownership, length = own[POSITIVE], colours[i, OWNERSHIP], template_length(setup, grid)
         crop(picture, setup, scratch, box, grid, ownership, 1.0, positive)
@@ -129,9 +145,9 @@ def observe(
                 picture,
                 setup,
                 scratch,
-                boxes,
-                visibilities,
-                i,
+                box,
+                visibility,
+                others,
                 motions[i],
                 ownership,
                 silhouettes[i],

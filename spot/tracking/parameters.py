@@ -108,6 +108,8 @@ class Parameters(RefinerParameters):
     prior_growth: float = _tuned(0.088, 0, 0.4)
     # The share of its velocity that a hidden object keeps from frame to frame.
     coasting: float = _tuned(0.995, 0.9, 1)
+    # A calm object rests if no more than this share of its variance has changed since the last frame.
+    rest_below: float = _tuned(0.12, 0, 0.3)
 
     # Structure. What a learned spring costs at one standard deviation, and the most that it can cost.
     spring_weight: float = _tuned(0.011, 0.002, 0.08)
@@ -156,6 +158,7 @@ WITHOUT_REFINER: dict[str, float] = {
     "prior_floor": 0.21,
     "prior_growth": 0.099,
     "coasting": 0.978,
+    "rest_below": 0.2,
     "evidence_floor": 0.27,
     "clash": 0.35,
     "correlation_share": 0.26,

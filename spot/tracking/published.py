@@ -12,6 +12,7 @@ from spot.tracking.appearance import svm
 from spot.tracking.appearance.features import describe
 from spot.tracking.appearance.sampling import picture_size
 from spot.tracking.appearance.shape import MIN_ZOOM
+from spot.tracking.crew import Crew
 from spot.tracking.geometry import centre_of
 from spot.tracking.inference import maximise
 from spot.tracking.model import NO_PARENT, OWNERSHIP, ROOT, STAR, WEIGHTS, Grid, Picture, Spring
@@ -24,7 +25,7 @@ FRAME_MARGIN = 2
 PART_SIDE, MAX_PART_OVERLAP = 0.4, 0.5
 
 
-def find(work: Workspace) -> None:
+def find(work: Workspace, crew: Crew) -> None:
     """Move every box to its place in the configuration that maximises Eq. 1. There is no motion prior."""
     if work.config.springs == "learned":
         structure.link(work)

@@ -4,6 +4,7 @@ import numpy as np
 
 from spot.tracking._native.compiling import Stage, kernel
 from spot.tracking.model import MST, NO_PARENT, ROOT, STAR, VARIANCE, Scene, Setup, Spring
+from spot.tracking.neighbours import neighbours_of
 from spot.tracking.states import OCCLUDED
 
 # No offset is taken to be steadier than this share of the objects' area; a lattice could not hold it.
@@ -51,6 +52,7 @@ def link(
     pairs: np.ndarray,
     springs: np.ndarray,
     order: np.ndarray,
+    ranking: np.ndarray,
     places: np.ndarray,
     merits: np.ndarray,
 ) -> None:
@@ -79,32 +81,36 @@ def link(
             if visibilities[i].paused or (parent == ROOT and objects == 1):
                 continue
             stiffness = 0.0 if setup.learned_springs else setup.stiffness
-            for j in range(count):
+            neighbours = neighbours_of(ranking, i)
+            for j in neighbours:
                 if setup.learned_springs and j != i:
                     learned = _learned_stiffness(setup, boxes, visibilities, pairs, i, j)
-                    stiffness += max(0.0, learned) / (count - 1)
+                    stiffness += max(0.0, learned) / (len(neighbours) - 1)
             _tie(springs, places, i, parent, stiffness)
 
     if setup.structure == MST:
         # Prim's algorithm, for the shortest fixed springs or the stiffest learned ones. Hidden objects come
         # last, so that they hang from the tree and hold nobody.
-        for rank in range(1, count + 1):
-            best = rank
-            for other in range(rank + 1, count + 1):
-                a, b = order[other], order[best]
-                is_better = visibilities[b].state >= OCCLUDED or merits[a] > merits[b]
-                if visibilities[a].state < OCCLUDED and is_better:
-                    best = other
+        seen = 0
+        for i in range(count):
+            if visibilities[i].state < OCCLUDED:
+                seen += 1
+                order[seen], order[i + 1] = i, order[seen]
+        for rank in range(1, seen + 1):
+            best, most = rank, -np.inf
+            for other in range(rank, seen + 1):
+                if merits[np.uint64(order[other])] > most:
+                    best, most = other, merits[order[other]]
             i = order[best]
-            order[rank], order[best] = i, order[rank]
-            if visibilities[i].state >= OCCLUDED:
-                return
-            for j in order[rank + 1 :]:
+            order[rank], order[best], merits[i] = i, order[rank], np.inf
+            for j in neighbours_of(ranking, i):
+                if merits[j] == np.inf or visibilities[j].paused:
+                    continue
                 if setup.learned_springs:
                     merit = stiffness = _learned_stiffness(setup, boxes, visibilities, pairs, i, j)
                 else:
                     merit = -((boxes[j].x - boxes[i].x) ** 2 + (boxes[j].y - boxes[i].y) ** 2)
                     stiffness = setup.stiffness
-                if merit > merits[j] and not visibilities[j].paused:
+                if merit > merits[j]:
                     merits[j] = merit
                     _tie(springs, places, j, i, stiffness)

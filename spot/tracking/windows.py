@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from spot.tracking import finding, locating, structure
+from spot.tracking import finding, locating, neighbours, resting, structure
 from spot.tracking._native.compiling import Stage, kernel
 from spot.tracking.appearance.features import describe, mix, template_length
 from spot.tracking.appearance.svm import respond, set_evidence
+from spot.tracking.crew import Crew
 from spot.tracking.model import (
     LONG_TERM_WEIGHTS,
     OWNERSHIP,
@@ -19,6 +20,7 @@ from spot.tracking.model import (
     Setup,
     Visibility,
 )
+from spot.tracking.resting import CALM_ABOVE
 from spot.tracking.states import LOST
 from spot.tracking.workspace import Workspace
 
@@ -30,19 +32,26 @@ SMALLEST_CELL = 2.0
 # Cells that a window reaches to each side; an object is about 7 across. Each makes rows of whole vectors.
 CALM_REACH, USUAL_REACH, WIDE_REACH = 3, 7, 11
 # A calm object still gets the usual window every few frames, for its negatives and its background.
-CALM_ABOVE, USUAL_WINDOW_EVERY = 0.75, 3
+USUAL_WINDOW_EVERY = 3
 WIDEN_BELOW, WIDE_WINDOW_EVERY = 0.5, 4
 # The long-term weights take over if they see the object this well, and this much better than in the box.
 RECALL_ABOVE, RECALL_GAIN = 0.7, 0.3
 
 
-def find(work: Workspace) -> None:
+def find(work: Workspace, crew: Crew) -> None:
     """Move every box to its place in the best configuration."""
+    neighbours.rank(work)
     if work.config.springs == "learned" and len(work.boxes) > 1:
         structure.link(work)
     finding.propose(work)
-    search(work, 0)
+    resting.rest(work)
+    crew.run(_search, work, 0)
     locating.locate(work, work.config.tuned.prior_weight, work.config.tuned.evidence_floor)
+
+
+def search(work: Workspace, first: int) -> None:
+    """Give the detectors from `first` on a window, and their features, responses and evidence in it."""
+    _search(work, first, 0, 1)
 
 
 def template_grids(work: Workspace, width: np.ndarray, height: np.ndarray) -> dict[str, np.ndarray]:
@@ -77,7 +86,8 @@ def _first_reach(grid: Grid, appearance: Appearance, visibility: Visibility, var
         return WIDE_REACH
     steady = variance < grid.cell_width * grid.cell_height
     calm = steady and appearance.relative_score > CALM_ABOVE and visibility.unseen == 0
-    return CALM_REACH if calm and visibility.age % USUAL_WINDOW_EVERY else USUAL_REACH
+    every = USUAL_WINDOW_EVERY * (2 if visibility.rested else 1)
+    return CALM_REACH if calm and visibility.age % every else USUAL_REACH
 
 
 @kernel
@@ -100,7 +110,7 @@ def _recall(
 
 
 @Stage
-def search(
+def _search(
     picture: Picture,
     setups: np.ndarray,
     scenes: np.ndarray,
@@ -116,14 +126,17 @@ def search(
     responses: np.ndarray,
     evidence: np.ndarray,
     first: int,
+    lane: int,
+    lanes: int,
 ) -> None:
-    """Give the detectors from `first` on a window, and their features, responses and evidence in it."""
     setup, scene, root = setups[0], scenes[0], grids[ROOT]
-    if setup.structure == STAR:
+    if setup.structure == STAR and lane == 0:
         root.cell_width, root.cell_height = grids[0].cell_width, grids[0].cell_height
         _place_window(root, scene.root_x, scene.root_y, np.int64(WIDE_REACH))
-    for i in range(first, len(motions)):
+    for i in range(first + lane, len(motions), lanes):
         grid, appearance, visibility = grids[i], appearances[i], visibilities[i]
+        if visibility.resting:
+            continue
         grid.map_rows = grid.map_columns = 0
         if visibility.paused:
             continue
@@ -134,7 +147,7 @@ def search(
         reach = WIDE_REACH if recalls else _first_reach(grid, appearance, visibility, pairs[VARIANCE, i, i])
         while True:
             _place_window(grid, x, y, reach)
-            describe(picture, setup, scratches[0], colours[i, OWNERSHIP], grid, features[grid.start :])
+            describe(picture, setup, scratches[lane], colours[i, OWNERSHIP], grid, features[grid.start :])
             if is_new:
                 break
             if recalls:

@@ -54,6 +54,8 @@ _RECORDS = (
     "glances",
 )
 _SAVED = (*_RECORDS, "scenes", "thumbnails", "grids", "springs", "order", "colours", "pairs")
+# A resting object goes on with those of the last frame.
+_SAVED_MAPS = ("evidence", "positions")
 _FIRST_APPEARANCE = {
     "mean_correlation": 0.6,
     "relative_score": 1,
@@ -94,9 +96,8 @@ def setups_for(config: Config) -> np.ndarray:
     return records(Setup, 1, **{name: values[name] for name in dtype_of(Setup).names or ()})
 
 
-def new_scratches() -> np.ndarray:
-    """Scratch for one thread, in an array of one."""
-    scratches = aligned_zeros((1,), SCRATCH)
+def new_scratches(threads: int = 1) -> np.ndarray:
+    scratches = aligned_zeros((threads,), SCRATCH)
     scratches["palette"] = _palette()
     return scratches
 
@@ -113,18 +114,16 @@ class Workspace:
         responses: the first term of Eq. 1 at each position of each lattice.
         evidence: the responses less their mean; in a window also divided by the mean score.
         positions: the best configuration. `rivals` is the one that the joint update steps away from.
-        beliefs, hull, across, places, merits: scratch.
+        ranking: the detectors BY_PLACE, and each one's FIRST_NEIGHBOUR and NEIGHBOURS_STOP in that order.
+        beliefs, hull, across, places, merits: scratch. `scratches` and `activations` have a row a lane.
     """
 
     picture: Picture
 
     def __init__(self, config: Config) -> None:
         self.config, self.size = config, (0, 0)
-        self.setups, self.scratches, self.channels = (
-            setups_for(config),
-            new_scratches(),
-            channel_count(config),
-        )
+        self.setups, self.channels = setups_for(config), channel_count(config)
+        self.scratches = new_scratches(0)
         self.coefficients = np.array(calibration.confidence_coefficients(config))
         self.scenes = records(Scene, 1, zoom=1, contrast=-1)
         self.thumbnails = np.zeros((2, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS * 5 // 4), np.float32)
@@ -139,9 +138,15 @@ class Workspace:
         self.templates, self.colours = aligned_zeros((0, TEMPLATES, 0)), aligned_zeros((0, 3, COLOURS))
         self.pairs, self.refinements = np.zeros((2, 0, 0)), records(Refinement, 0)
         self.memories = np.zeros((0, network.MEMORY * (config.size == "refine")), np.float32)
-        if config.size == "refine":
-            self.layers, self.weights, self.activations = network.load_network()
+        self.allot_lanes(1)
         self.allot_maps(0, 0, 0)
+
+    def allot_lanes(self, lanes: int) -> None:
+        """Make room for so many threads to work at once."""
+        if lanes > len(self.scratches):
+            self.scratches = new_scratches(lanes)
+            if self.config.size == "refine":
+                self.layers, self.weights, self.activations = network.load_network(lanes)
 
     def rearrange(self, keep: np.ndarray, boxes: np.ndarray, grids: np.ndarray) -> None:
         """Keep the detectors `keep`, and add untrained ones after them. The graph is left to be linked."""
@@ -199,6 +204,7 @@ class Workspace:
         self.hull, self.across = np.zeros((3, max(rows, columns))), aligned_zeros((columns + LANES,))
         self.positions, self.rivals = np.zeros((2, count + 1), np.int64)
         self.places, self.merits = np.zeros((count + 1, 2)), np.zeros(count)
+        self.ranking = np.stack([np.arange(count), np.full(count, 0), np.full(count, count)])
         self.cues, self.reports = np.zeros((count, CUES)), np.zeros(count, REPORT)
 
     def share(self, other: "Workspace") -> None:
@@ -209,7 +215,7 @@ class Workspace:
 
     def saved(self) -> dict[str, np.ndarray]:
         """Copies of all that outlasts a frame."""
-        return {name: getattr(self, name).copy() for name in _SAVED} | {
+        return {name: getattr(self, name).copy() for name in (*_SAVED, *_SAVED_MAPS)} | {
             "templates": self.templates[:, :POSITIVE].copy()
         }
 
@@ -217,6 +223,10 @@ class Workspace:
         for name in _SAVED:
             setattr(self, name, saved[name].astype(getattr(self, name).dtype))
         self._hold(saved["templates"], saved["colours"])
+
+    def restore_maps(self, saved: Mapping[str, np.ndarray]) -> None:
+        for name in _SAVED_MAPS:
+            getattr(self, name)[:] = saved[name]
 
 
 def _joined(*arrays: np.ndarray) -> np.ndarray:

@@ -13,12 +13,14 @@ from spot.tracking.model import (
     NONE,
     PATCH_STRIDE,
     Appearance,
+    Box,
     Grid,
     Motion,
     Picture,
     Scratch,
     Setup,
     Silhouette,
+    Visibility,
 )
 from spot.tracking.model import SILHOUETTE_SIDE as SIDE
 from spot.tracking.states import OCCLUDED
@@ -47,6 +49,9 @@ COVERED_FRAMES = 1
 LARGEST_MARGIN = 1.3
 _VISITED = -1
 
+# The boxes and the visibilities of all detectors.
+Others = tuple[np.ndarray, np.ndarray]
+
 
 @kernel
 def _flood(scratch: Scratch, ownership: np.ndarray, seed: int) -> tuple[int, int, int, int, int]:
@@ -72,14 +77,13 @@ def _find(
     picture: Picture,
     setup: Setup,
     scratch: Scratch,
-    boxes: np.ndarray,
-    visibilities: np.ndarray,
-    index: int,
+    box: Box,
+    others: Others,
     motion: Motion,
     ownership: np.ndarray,
 ) -> tuple[float, float, float, float, float]:
     """Centre, sides and area of the one patch of the object's colours around; the area is 0 if none."""
-    box, colours, side = boxes[index], scratch.colours, np.int64(SIDE)
+    (boxes, visibilities), colours, side = others, scratch.colours, np.int64(SIDE)
     step = SPAN * max(max(box.width, box.height), max(box.prompt_width, box.prompt_height)) / SIDE
     left, top = motion.predicted_x - SIDE / 2 * step, motion.predicted_y - SIDE / 2 * step
     sample_colours(picture, left, top, step, step, side, side, scratch)
@@ -105,16 +109,14 @@ def initialise_silhouette(
     picture: Picture,
     setup: Setup,
     scratch: Scratch,
-    boxes: np.ndarray,
-    visibilities: np.ndarray,
-    index: int,
+    box: Box,
+    others: Others,
     motion: Motion,
     ownership: np.ndarray,
     silhouette: Silhouette,
 ) -> None:
     """Note how a prompt's box and its silhouette compare."""
-    x, y, width, height, area = _find(picture, setup, scratch, boxes, visibilities, index, motion, ownership)
-    box = boxes[index]
+    x, y, width, height, area = _find(picture, setup, scratch, box, others, motion, ownership)
     silhouette.area, silhouette.fit = area, overlap(x, y, width, height, box) * (area > 0)
     silhouette.margin = clamp((box.width + box.height) / (width + height), 1.0, LARGEST_MARGIN)
 
@@ -124,9 +126,9 @@ def follow_silhouette(
     picture: Picture,
     setup: Setup,
     scratch: Scratch,
-    boxes: np.ndarray,
-    visibilities: np.ndarray,
-    index: int,
+    box: Box,
+    visibility: Visibility,
+    others: Others,
     motion: Motion,
     ownership: np.ndarray,
     silhouette: Silhouette,
@@ -134,14 +136,13 @@ def follow_silhouette(
     appearance: Appearance,
 ) -> bool:
     """If the detector is weak and the silhouette whole, put the box around that and return True."""
-    box, visibility = boxes[index], visibilities[index]
     weak = appearance.relative_score < setup.silhouette_below or silhouette.lead > 0
     silhouette.lead = max(0, silhouette.lead - 1)
     if silhouette.fit < NEEDED_FIT or not (weak or visibility.age % CHECK_EVERY == CHECK_EVERY - 1):
         return False
     if visibility.unseen > COVERED_FRAMES and not visibility.vanished and silhouette.lead == 0:
         return False
-    x, y, width, height, area = _find(picture, setup, scratch, boxes, visibilities, index, motion, ownership)
+    x, y, width, height, area = _find(picture, setup, scratch, box, others, motion, ownership)
     whole = silhouette.area / AREA_CHANGE < area < silhouette.area * AREA_CHANGE
     fit = overlap(x, y, width, height, box) * (area > 0)
     if not weak:

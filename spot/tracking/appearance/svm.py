@@ -170,6 +170,7 @@ def update_separately(
     boxes: np.ndarray,
     grids: np.ndarray,
     appearances: np.ndarray,
+    visibilities: np.ndarray,
     features: np.ndarray,
     responses: np.ndarray,
     beliefs: np.ndarray,
@@ -180,7 +181,7 @@ def update_separately(
     setup = setups[0]
     for i, box in enumerate(boxes):
         grid, appearance = grids[i], appearances[i]
-        if appearance.example_weight > 0 and scenes[0].tick:
+        if appearance.example_weight > 0 and scenes[0].tick and not visibilities[i].resting:
             augment(box, grid, responses[i], across, beliefs[i])
             negative = best_position(beliefs[i], grid, 0.0, 0.0, 0.0, 0.0)[0]
             loss, squared = gradient_at(setup, box, grid, features, templates[i], negative)

@@ -36,7 +36,7 @@ def initialise(work: Workspace, first: int) -> None:
     """Remember how the boxes from `first` on look, which have just been prompted."""
     for index in range(first, len(work.boxes)):
         _encode_prompt(work, index)
-        work.memories[index] = network.memory_of(work.activations)
+        work.memories[index] = network.memory_of(work.activations[0])
 
 
 @inlined
@@ -101,9 +101,9 @@ def _encode_prompt(
     low, high = 0.5 - 0.5 / CONTEXT, 0.5 + 0.5 / CONTEXT
     refinement.upper_cb, refinement.upper_cr = _chroma(scratch, low, low, high, 0.5)
     refinement.lower_cb, refinement.lower_cr = _chroma(scratch, low, 0.5, high, high)
-    _normalise(scratch, refinement, activations)
+    _normalise(scratch, refinement, activations[0])
     for layer in layers[: network.AFTER_PROMPT]:
-        network.convolve(layer, weights, activations)
+        network.convolve(layer, weights, activations[0])
 
 
 @kernel

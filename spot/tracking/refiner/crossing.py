@@ -2,11 +2,22 @@
 
 import numpy as np
 
-from spot.tracking._native.compiling import kernel
+from spot.tracking._native.compiling import Stage, inlined, kernel
 from spot.tracking.geometry import extent_of, overlap
-from spot.tracking.model import PROMPTED_OVERLAP, Box, Motion, Picture, Refinement, Scratch, Setup, Visibility
+from spot.tracking.model import (
+    NONE,
+    PROMPTED_OVERLAP,
+    Box,
+    Motion,
+    Picture,
+    Refinement,
+    Scratch,
+    Setup,
+    Visibility,
+)
+from spot.tracking.neighbours import neighbours_of
 from spot.tracking.refiner.asking import Answer
-from spot.tracking.refiner.identity import examine, leap, odds_of
+from spot.tracking.refiner.identity import FOOTHOLD, examine, leap, odds_of, unlearn
 from spot.tracking.states import LOST, OCCLUDED
 
 # Two boxes cross while their IoU is above the first, and have parted under the second.
@@ -23,17 +34,19 @@ def _overlap(boxes: np.ndarray, motions: np.ndarray, i: int, j: int) -> float:
 
 
 @kernel
-def partner_to_compare(
+def _partner_to_compare(
     boxes: np.ndarray,
     motions: np.ndarray,
     visibilities: np.ndarray,
     pairs: np.ndarray,
+    neighbours: np.ndarray,
     refinement: Refinement,
     index: int,
 ) -> int:
     """Note whom an object is crossing. Returns a detector to compare it with in this frame, or -1."""
     most, partner = CROSSING, -1
-    for j, other in enumerate(boxes):
+    for j in neighbours:
+        other = boxes[j]
         if j == index or other.owner != j or visibilities[j].state == LOST:
             continue
         shared = _overlap(boxes, motions, index, j)
@@ -57,8 +70,8 @@ def _move(box: Box, motion: Motion, refinement: Refinement, visibility: Visibili
     refinement.odds, refinement.comparisons, visibility.missed = odds_of(answer), 0, COMPARISONS
 
 
-@kernel
-def settle(
+@inlined
+def _compare(
     picture: Picture,
     setup: Setup,
     scratch: Scratch,
@@ -89,3 +102,40 @@ def settle(
     _move(boxes[j], other, b, visibilities[j], theirs if is_seen else Answer(x, y, 0.0, 0.0, 0.0, 0.0, 0.0))
     b.found = is_seen
     return True
+
+
+@Stage
+def settle(
+    picture: Picture,
+    setups: np.ndarray,
+    scratches: np.ndarray,
+    grids: np.ndarray,
+    pairs: np.ndarray,
+    ranking: np.ndarray,
+    positions: np.ndarray,
+    layers: np.ndarray,
+    weights: np.ndarray,
+    memories: np.ndarray,
+    activations: np.ndarray,
+    templates: np.ndarray,
+    evidence: np.ndarray,
+    motions: np.ndarray,
+    visibilities: np.ndarray,
+    refinements: np.ndarray,
+    boxes: np.ndarray,
+) -> None:
+    """Compare the objects that have crossed and parted, and swap those that were confused."""
+    setup, maps = setups[0], activations[0]
+    for i, box in enumerate(boxes):
+        if setup.structure == NONE or not setup.occlusion or box.owner != i or visibilities[i].state == LOST:
+            continue
+        j = _partner_to_compare(
+            boxes, motions, visibilities, pairs, neighbours_of(ranking, i), refinements[i], i
+        )
+        if j < 0:
+            continue
+        nets = (layers, weights, memories[i], maps), (layers, weights, memories[j], maps)
+        if _compare(picture, setup, scratches[0], nets, boxes, motions, visibilities, refinements, i, j):
+            for k in (i, j):
+                evidence[k, positions[k]] = FOOTHOLD
+                unlearn(setup, grids[k], templates[k])

@@ -9,25 +9,30 @@ import math
 import numpy as np
 
 from spot.tracking._native.compiling import Stage, inlined, kernel
-from spot.tracking.appearance.features import mix, template_length
 from spot.tracking.appearance.shape import resize
 from spot.tracking.geometry import centre_of, clamp, extent_of, overlap, ramp
 from spot.tracking.inference import best_position
 from spot.tracking.model import (
-    LONG_TERM_WEIGHTS,
     NONE,
     PROMPTED_OVERLAP,
-    WEIGHTS,
     Box,
     Grid,
     Picture,
     Refinement,
     Setup,
 )
+from spot.tracking.neighbours import neighbours_of
 from spot.tracking.refiner import identity
 from spot.tracking.refiner.asking import Answer, ask
-from spot.tracking.refiner.crossing import partner_to_compare, settle
-from spot.tracking.refiner.identity import PROMISING, is_vacant, odds_needed, odds_of, verdict_of
+from spot.tracking.refiner.identity import (
+    FOOTHOLD,
+    PROMISING,
+    Crowd,
+    is_vacant,
+    odds_needed,
+    odds_of,
+    verdict_of,
+)
 from spot.tracking.states import LOST, OCCLUDED, TRACKED
 
 # Doubt is how far the evidence falls short of 1. Above this, an object that has only just been hidden is
@@ -45,8 +50,6 @@ RECENT_RATE, SURE_RATE, RESTORING = 0.25, 0.15, 0.3
 CROWDED = 0.25
 # An object that is seen this many sizes from its prediction must show its right to the place.
 JUMP = 0.7
-# The least evidence with which an object holds a place.
-FOOTHOLD = 1e-6
 
 
 @inlined
@@ -71,18 +74,12 @@ def _note(refinement: Refinement, answer: Answer) -> None:
 
 
 @kernel
-def _unlearn(setup: Setup, grid: Grid, templates: np.ndarray) -> None:
-    """After a leap, what the detector has learned lately may be of something else."""
-    mix(templates[WEIGHTS], 0.0, templates[LONG_TERM_WEIGHTS], 1.0, template_length(setup, grid))
-
-
-@kernel
-def _room(setup: Setup, boxes: np.ndarray, visibilities: np.ndarray, pairs: np.ndarray, index: int) -> float:
+def _room(setup: Setup, crowd: Crowd, neighbours: np.ndarray, box: Box, index: int) -> float:
     """1 for a box that is clear of all others, and less the more it overlaps one."""
-    box, most = boxes[index], 0.0
-    for j, other in enumerate(boxes):
-        if setup.structure != NONE and other.owner != index and visibilities[j].state != LOST:
-            shared = overlap(box.x, box.y, box.width, box.height, other)
+    (boxes, _, visibilities, _, pairs), most = crowd, 0.0
+    for j in neighbours:
+        if setup.structure != NONE and boxes[j].owner != index and visibilities[j].state != LOST:
+            shared = overlap(box.x, box.y, box.width, box.height, boxes[j])
             most = max(most, shared - pairs[PROMPTED_OVERLAP, index, j])
     return 1 - setup.crowd_distrust * ramp(most, 0.0, CROWDED)
 
@@ -114,7 +111,7 @@ def refine(
     scratches: np.ndarray,
     grids: np.ndarray,
     motions: np.ndarray,
-    pairs: np.ndarray,
+    ranking: np.ndarray,
     positions: np.ndarray,
     layers: np.ndarray,
     weights: np.ndarray,
@@ -125,23 +122,32 @@ def refine(
     evidence: np.ndarray,
     refinements: np.ndarray,
     boxes: np.ndarray,
+    crowd: Crowd,
+    lane: int,
+    lanes: int,
 ) -> None:
     """Ask about each object that needs it, first far away and then at its box, and move it accordingly."""
-    setup, scratch, crowd = setups[0], scratches[0], (boxes, motions, visibilities, refinements, pairs)
-    for i, box in enumerate(boxes):
-        refinement, visibility, motion, at = refinements[i], visibilities[i], motions[i], positions[i]
+    setup, scratch = setups[0], scratches[lane]
+    for i in range(lane, len(boxes), lanes):
+        box, refinement, visibility, motion, at = (
+            boxes[i],
+            refinements[i],
+            visibilities[i],
+            motions[i],
+            positions[i],
+        )
         visibility.changed = refinement.found = False
         if visibility.paused or box.owner != i:
             continue
-        doubt, net = clamp(1 - evidence[i, at], 0.0, 1.0), (layers, weights, memories[i], activations)
+        doubt, net = clamp(1 - evidence[i, at], 0.0, 1.0), (layers, weights, memories[i], activations[lane])
         is_hidden = visibility.state >= OCCLUDED
         if visibility.elsewhere or visibility.state == LOST:
             x, y = (box.x, box.y) if is_hidden and doubt < FAR_DOUBT else (motion.search_x, motion.search_y)
             answer = identity.examine(picture, scratch, box, refinement, net, x, y, visibility.searches // 3)
-            if identity.consider(setup, crowd, i, answer):
+            if identity.consider(setup, crowd, i, refinement, answer):
                 identity.leap(box, refinement, visibility, answer)
                 evidence[i, at] = max(evidence[i, at], FOOTHOLD)
-                _unlearn(setup, grids[i], templates[i])
+                identity.unlearn(setup, grids[i], templates[i])
             if refinement.found or not visibility.elsewhere:
                 _note(refinement, answer)
             if refinement.found or is_hidden:
@@ -150,7 +156,7 @@ def refine(
         refinement.need += (
             setup.base_need + setup.change_need * refinement.change + setup.doubt_need * doubt**2
         )
-        if refinement.need < 1 and not is_hidden:
+        if visibility.resting or (refinement.need < 1 and not is_hidden):
             continue
         refinement.need, (x, y, width, height) = 0, extent_of(box, refinement)
         best = answer = ask(picture, scratch, refinement, net, x, y, width, height)
@@ -177,19 +183,9 @@ def refine(
             evidence[i, at] = 0
         if evidence[i, at] > 0:
             refinement.found = is_enough
-            _fuse(setup, box, refinement, answer, doubt, _room(setup, boxes, visibilities, pairs, i))
-
-    for i, box in enumerate(boxes):
-        if setup.structure == NONE or not setup.occlusion or box.owner != i or visibilities[i].state == LOST:
-            continue
-        j = partner_to_compare(boxes, motions, visibilities, pairs, refinements[i], i)
-        if j < 0:
-            continue
-        nets = (layers, weights, memories[i], activations), (layers, weights, memories[j], activations)
-        if settle(picture, setup, scratch, nets, boxes, motions, visibilities, refinements, i, j):
-            for k in (i, j):
-                evidence[k, positions[k]] = FOOTHOLD
-                _unlearn(setup, grids[k], templates[k])
+            _fuse(
+                setup, box, refinement, answer, doubt, _room(setup, crowd, neighbours_of(ranking, i), box, i)
+            )
 
 
 @Stage

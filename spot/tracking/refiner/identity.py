@@ -5,13 +5,26 @@ import math
 import numpy as np
 
 from spot.tracking._native.compiling import kernel
+from spot.tracking.appearance.features import mix, template_length
 from spot.tracking.geometry import clamp, overlap, ramp
 from spot.tracking.locating import allowed_overlap
-from spot.tracking.model import NONE, Box, Motion, Picture, Refinement, Scratch, Setup, Visibility
+from spot.tracking.model import (
+    LONG_TERM_WEIGHTS,
+    NONE,
+    WEIGHTS,
+    Box,
+    Grid,
+    Motion,
+    Picture,
+    Refinement,
+    Scratch,
+    Setup,
+    Visibility,
+)
 from spot.tracking.refiner.asking import Answer, ask
 from spot.tracking.states import OCCLUDED, TRACKED
 
-# The boxes, motions, visibilities, refinements and pairs of all objects.
+# The boxes, motions, visibilities, refinements and pairs of all objects, before any was refined.
 Crowd = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 QUALITY_ODDS, USUAL_QUALITY = 4.5, 0.8
@@ -25,6 +38,8 @@ NEAR, NEAR_GROWTH, NEAR_GROWS_FOR = 0.9, 0.02, 75
 ITSELF = 0.05
 # The impostors' log-odds fall by this with each place that is examined without meeting one.
 FORGETTING = 0.03
+# The least evidence with which an object holds a place.
+FOOTHOLD = 1e-6
 
 
 @kernel
@@ -89,9 +104,9 @@ def is_vacant(setup: Setup, crowd: Crowd, index: int, answer: Answer) -> bool:
 
 
 @kernel
-def consider(setup: Setup, crowd: Crowd, index: int, answer: Answer) -> bool:
+def consider(setup: Setup, crowd: Crowd, index: int, refinement: Refinement, answer: Answer) -> bool:
     """Whether a far answer is the object. If the object is surely elsewhere, note it as an impostor."""
-    box, motion, visibility, refinement = crowd[0][index], crowd[1][index], crowd[2][index], crowd[3][index]
+    box, motion, visibility = crowd[0][index], crowd[1][index], crowd[2][index]
     odds, is_seen = odds_of(answer), visibility.state < OCCLUDED
     if not is_vacant(setup, crowd, index, answer):
         return False
@@ -113,6 +128,12 @@ def leap(box: Box, refinement: Refinement, visibility: Visibility, answer: Answe
     refinement.recent_odds, refinement.found = odds_of(answer), True
     visibility.unseen, visibility.missed = max(1, visibility.unseen), visibility.doubted
     visibility.state, visibility.doubted = TRACKED, 0
+
+
+@kernel
+def unlearn(setup: Setup, grid: Grid, templates: np.ndarray) -> None:
+    """After a leap, what the detector has learned lately may be of something else."""
+    mix(templates[WEIGHTS], 0.0, templates[LONG_TERM_WEIGHTS], 1.0, template_length(setup, grid))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """The network of `layers` as kernels. Its maps lie in one array, channels last, each in a border of zeros."""
 
 import functools
+import itertools
 import math
 from pathlib import Path
 
@@ -93,11 +94,11 @@ def _read(path: Path) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
     return arrays, table, np.concatenate(pieces, out=aligned_zeros((sum(map(len, pieces)),)))
 
 
-def load_network() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The layers and their weights, which all trackers share, and new room for the maps."""
-    (arrays, table, weights), activations = _read(WEIGHTS), aligned_zeros((_ENDS[-1],))
-    for name in ("places", "prompt_places"):
-        cells = map_of(activations, name)
+def load_network(threads: int = 1) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The layers and their weights, which all trackers share, and new room for each thread's maps."""
+    (arrays, table, weights), activations = _read(WEIGHTS), aligned_zeros((threads, _ENDS[-1]))
+    for maps, name in itertools.product(activations, ("places", "prompt_places")):
+        cells = map_of(maps, name)
         cells[:] = arrays[name].reshape(cells.shape)
     return table, weights, activations
 
