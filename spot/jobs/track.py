@@ -207,6 +207,7 @@ class FrameLoop:
                     if is_spare and recorder.may_skip(index):
                         recorder.skip(index, seconds=last_time)
                     else:
+                        recorder.use_threads(worker.cores)
                         recorder.update(
                             index, frame.planes, by_frame.get(index), seconds=last_time, detections=found
                         )

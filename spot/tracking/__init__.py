@@ -1,6 +1,10 @@
 """The tracker and its kernels. Nothing here reads or writes a file, besides Numba's cache.
 
-`Tracker` answers frame by frame. `Recorder` is the same tracker for batch jobs, with hindsight.
+`Tracker` answers frame by frame. `Recorder` is the same tracker for batch jobs, with hindsight. It
+ignores `direction`, since the pass back from a first prompt is the job's.
+
+`engine` lists the stages of a frame, and `model` the state that they share. For features and learning,
+see `appearance`; for the springs, `structure`; and for when an object counts as seen, `visibility`.
 """
 
 import importlib

@@ -207,10 +207,12 @@ class Engine:
         fields["cut"] = relearning.cut_sides(np.reshape(prompts, (-1, 4)), work.size)
         boxes = model.records(model.Box, len(prompts), **fields, prompt_x=x, prompt_y=y)
         grids = model.records(model.Grid, len(prompts), **self._method.template_grids(work, width, height))
-        evidence, before = work.evidence[keep], (work.boxes, work.motions, work.pairs)
+        evidence, positions = work.evidence[keep], work.positions[keep]
+        before = work.boxes, work.motions, work.pairs
         work.rearrange(keep, boxes, grids)
         self._method.allot_maps(work)
         work.evidence[:first, : evidence.shape[1]] = evidence[:, : work.evidence.shape[1]]
+        work.positions[:first] = positions
         if not prompts:
             return
         motion.initialise(work, first)

@@ -24,6 +24,7 @@ from spot.tracking.model import (
     Setup,
     Visibility,
 )
+from spot.tracking.resting import WAKE_EVERY
 from spot.tracking.states import LOST, OCCLUDED
 
 # The darkest and most saturated green, which no picture has.
@@ -128,7 +129,7 @@ def _is_due(setup: Setup, box: Box, visibility: Visibility) -> bool:
         return False
     if visibility.doubted:
         return visibility.doubted >= NEAR_FRAMES and visibility.doubted % TURNS == 1
-    return visibility.age % SURVEY_EVERY == 2
+    return visibility.age % SURVEY_EVERY == WAKE_EVERY
 
 
 @Stage

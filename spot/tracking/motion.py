@@ -203,7 +203,7 @@ def correct(
             shared = overlap(box.x, box.y, box.width, box.height, other) if box.owner != other.owner else 0.0
             visibilities[i].crowding += max(0.0, shared - prompted[i, j])
             visibilities[j].crowding += max(0.0, shared - prompted[i, j])
-            if shared > prompted[i, j] + TOUCHING:
+            if shared > prompted[i, j] + TOUCHING and setup.structure != NONE:
                 visibilities[i].touches = visibilities[j].touches = True
             if prompted[i, j] > 0:
                 prompted[i, j] = prompted[j, i] = min(prompted[i, j], shared + 0.1)

@@ -78,6 +78,10 @@ class Recorder:
                 self._amendments.follow_back(engine, self._replay, self._tracked_frames())
             self._withdraw(engine.association.changes.retired)
 
+    def use_threads(self, threads: int) -> None:
+        """From now on share the work on many objects among so many threads. The rows stay the same."""
+        self._engine.crew.threads = threads
+
     def may_skip(self, frame_index: int) -> bool:
         """Whether `skim` can do without this frame. A yes stands, and any thread may ask ahead of time."""
         return frame_index <= self._skimmer.until

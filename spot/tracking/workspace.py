@@ -54,8 +54,6 @@ _RECORDS = (
     "glances",
 )
 _SAVED = (*_RECORDS, "scenes", "thumbnails", "grids", "springs", "order", "colours", "pairs")
-# A resting object goes on with those of the last frame.
-_SAVED_MAPS = ("evidence", "positions")
 _FIRST_APPEARANCE = {
     "mean_correlation": 0.6,
     "relative_score": 1,
@@ -93,6 +91,9 @@ def setups_for(config: Config) -> np.ndarray:
         values["spring_limit"] = math.inf
     if config.update == "joint":
         values["taper"] = 0.0
+    if config.search == "frame" or config.update == "joint" or config.size == "pyramid":
+        # These need every detector's features in every frame.
+        values["rest_below"] = -math.inf
     return records(Setup, 1, **{name: values[name] for name in dtype_of(Setup).names or ()})
 
 
@@ -215,7 +216,7 @@ class Workspace:
 
     def saved(self) -> dict[str, np.ndarray]:
         """Copies of all that outlasts a frame."""
-        return {name: getattr(self, name).copy() for name in (*_SAVED, *_SAVED_MAPS)} | {
+        return {name: getattr(self, name).copy() for name in (*_SAVED, *self._lasting_maps())} | {
             "templates": self.templates[:, :POSITIVE].copy()
         }
 
@@ -224,8 +225,12 @@ class Workspace:
             setattr(self, name, saved[name].astype(getattr(self, name).dtype))
         self._hold(saved["templates"], saved["colours"])
 
+    def _lasting_maps(self) -> tuple[str, ...]:
+        """A resting object goes on with those of the last frame."""
+        return ("evidence", "positions") if len(self.boxes) and self.setups["rest_below"][0] > 0 else ()
+
     def restore_maps(self, saved: Mapping[str, np.ndarray]) -> None:
-        for name in _SAVED_MAPS:
+        for name in self._lasting_maps():
             getattr(self, name)[:] = saved[name]
 
 

@@ -59,7 +59,7 @@ def plain_answer(first, later):
 
 def ask(engine, frame, box):
     work, (x, y, width, height) = engine.work, map(float, box)
-    net = work.layers, work.weights, work.memories[0], work.activations
+    net = work.layers, work.weights, work.memories[0], work.activations[0]
     arguments = picture_of(frame)[0], work.scratches[0], work.refinements[0], net
     answer = compiled(asking.ask)(*arguments, x + width / 2, y + height / 2, width, height)
     sides = np.array([width, height]) * np.exp([answer.stretch_x, answer.stretch_y])

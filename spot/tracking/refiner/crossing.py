@@ -39,13 +39,13 @@ def _partner_to_compare(
     motions: np.ndarray,
     visibilities: np.ndarray,
     pairs: np.ndarray,
-    neighbours: np.ndarray,
+    ranking: np.ndarray,
     refinement: Refinement,
     index: int,
 ) -> int:
     """Note whom an object is crossing. Returns a detector to compare it with in this frame, or -1."""
     most, partner = CROSSING, -1
-    for j in neighbours:
+    for j in neighbours_of(ranking, index):
         other = boxes[j]
         if j == index or other.owner != j or visibilities[j].state == LOST:
             continue
@@ -129,9 +129,7 @@ def settle(
     for i, box in enumerate(boxes):
         if setup.structure == NONE or not setup.occlusion or box.owner != i or visibilities[i].state == LOST:
             continue
-        j = _partner_to_compare(
-            boxes, motions, visibilities, pairs, neighbours_of(ranking, i), refinements[i], i
-        )
+        j = _partner_to_compare(boxes, motions, visibilities, pairs, ranking, refinements[i], i)
         if j < 0:
             continue
         nets = (layers, weights, memories[i], maps), (layers, weights, memories[j], maps)

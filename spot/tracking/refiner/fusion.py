@@ -74,10 +74,10 @@ def _note(refinement: Refinement, answer: Answer) -> None:
 
 
 @kernel
-def _room(setup: Setup, crowd: Crowd, neighbours: np.ndarray, box: Box, index: int) -> float:
+def _room(setup: Setup, crowd: Crowd, ranking: np.ndarray, box: Box, index: int) -> float:
     """1 for a box that is clear of all others, and less the more it overlaps one."""
     (boxes, _, visibilities, _, pairs), most = crowd, 0.0
-    for j in neighbours:
+    for j in neighbours_of(ranking, index):
         if setup.structure != NONE and boxes[j].owner != index and visibilities[j].state != LOST:
             shared = overlap(box.x, box.y, box.width, box.height, boxes[j])
             most = max(most, shared - pairs[PROMPTED_OVERLAP, index, j])
@@ -183,9 +183,7 @@ def refine(
             evidence[i, at] = 0
         if evidence[i, at] > 0:
             refinement.found = is_enough
-            _fuse(
-                setup, box, refinement, answer, doubt, _room(setup, crowd, neighbours_of(ranking, i), box, i)
-            )
+            _fuse(setup, box, refinement, answer, doubt, _room(setup, crowd, ranking, box, i))
 
 
 @Stage

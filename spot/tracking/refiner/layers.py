@@ -1,7 +1,8 @@
 """The refiner's network as a table, which both the kernels and `training/` read.
 
 Every layer is a convolution. A `skip` of half the layer's resolution is doubled before it is added. Maps are
-square: "crop" has 64 cells a side, and each stride halves that.
+square: "crop" has 64 cells a side, and each stride halves that. An answer takes 16 million multiplications
+with 250,000 weights.
 """
 
 from typing import NamedTuple
