@@ -12,7 +12,8 @@ from spot.tracking.neighbours import neighbours_of
 
 # The evidence with which a seen and a hidden object may take a place from another.
 SEEN_CLAIM, HIDDEN_CLAIM = 0.38, 0.6
-EXCLUSION_ROUNDS = 2
+# An object that has still chosen another's place after so many rounds is left there without evidence.
+EXCLUSION_ROUNDS = 3
 
 
 @kernel
@@ -96,7 +97,7 @@ def locate(
 ) -> None:
     """Set the `positions` to the best configuration, and move the boxes there."""
     setup, variances = setups[0], pairs[VARIANCE]
-    for attempt in range(EXCLUSION_ROUNDS + 1):
+    for _ in range(EXCLUSION_ROUNDS):
         beliefs[len(boxes), : grids[ROOT].map_rows * grids[ROOT].map_columns] = 0
         for i, box in enumerate(boxes):
             grid, motion, columns = grids[i], motions[i], grids[i].map_columns
@@ -116,7 +117,7 @@ def locate(
                         maximum(load(evidence[i], at), evidence_floor) - load(across, column) - down,
                     )
         maximise(grids, springs, order, beliefs, setup.spring_limit, hull, positions)
-        if attempt == EXCLUSION_ROUNDS or setup.structure == NONE or not setup.occlusion:
+        if setup.structure == NONE or not setup.occlusion:
             break
         for i, box in enumerate(boxes):
             merits[i], visibility = -np.inf, visibilities[i]

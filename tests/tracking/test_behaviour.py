@@ -120,10 +120,14 @@ def test_a_plain_object_that_turns_faster_than_it_can_be_learned_is_followed_by_
     assert np.mean(overlaps[10:]) > 0.7
 
 
-def test_an_object_that_comes_out_of_cover_keeps_its_shape_and_is_not_taken_for_its_silhouette():
-    examples, tracker = Path(__file__).parents[2] / "examples", Tracker(Config.preset("fast"))
-    prompts = read_annotations(str(examples / "airshow.truth.csv")).first_boxes().by_frame()
+@pytest.mark.parametrize("seed", range(3))
+def test_a_covered_object_among_many_look_alikes_keeps_its_place_and_its_shape(seed):
+    examples, tracker = Path(__file__).parents[2] / "examples", Tracker(Config.preset("fast", seed=seed))
+    truth = read_annotations(str(examples / "airshow.truth.csv"))
+    prompts = truth.first_boxes().by_frame()
     with open_video(str(examples / "airshow.mp4")) as video:
         estimates = [tracker.update(frame.planes, prompts.get(frame.index)) for frame in video.frames()]
     sides = np.array([[each.box[2:] for each in frame.values()] for frame in estimates])
     np.testing.assert_allclose(sides / sides[0], 1, atol=0.25)
+    for name, box in truth.by_frame()[len(estimates) - 1].items():
+        assert overlap(estimates[-1][name].box, box) > 0.6
