@@ -48,6 +48,8 @@ class RefinerParameters:
     odds_to_leap: float = _tuned(2.0, 0.5, 5)
     # A far place must also beat by this whatever else has looked like the object.
     impostor_margin: float = _tuned(0.5, -1, 1.5)
+    # An object in doubt keeps the first right to its expected place for so many ticks.
+    right_lasts: float = _tuned(15.0, 0, 60)
     # Two objects that have crossed are swapped when that gains so much, over several frames.
     gain_to_swap: float = _tuned(4.0, 2.5, 20)
     # How much less an answer is trusted where the object overlaps another.

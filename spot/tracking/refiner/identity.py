@@ -83,20 +83,19 @@ def odds_needed(
 def is_vacant(setup: Setup, crowd: Crowd, index: int, answer: Answer) -> bool:
     """Whether no other object has a better right to an answer's place.
 
-    One that is seen there has, unless it is in doubt and fits much worse. So has a hidden one that is
-    expected nearer to it.
+    One that is seen there has, unless it is in doubt and fits much worse. So has one that is expected
+    nearer to it, if that is hidden or has only just come into doubt.
     """
     boxes, motions, visibilities, refinements, pairs = crowd
     box, nearest = boxes[index], min(NEAR, sizes_away(boxes[index], motions[index], answer))
     for j, other in enumerate(boxes):
         if setup.structure == NONE or other.owner == index:
             continue
-        if visibilities[j].state >= OCCLUDED:
+        if visibilities[j].state >= OCCLUDED or 0 < visibilities[j].doubted < setup.right_lasts:
             if sizes_away(other, motions[j], answer) < nearest:
                 return False
-        elif overlap(answer.x, answer.y, box.width, box.height, other) > allowed_overlap(
-            setup, pairs, index, j
-        ):
+        shared = overlap(answer.x, answer.y, box.width, box.height, other)
+        if visibilities[j].state < OCCLUDED and shared > allowed_overlap(setup, pairs, index, j):
             yields = visibilities[j].doubted and odds_of(answer) > refinements[j].odds + setup.odds_to_leap
             if not (yields and odds_of(answer) > refinements[index].impostor_odds):
                 return False
