@@ -19,6 +19,7 @@ from spot.tracking import (
     observation,
     published,
     relearning,
+    scenery,
     structure,
     visibility,
     windows,
@@ -32,6 +33,7 @@ from spot.tracking.inputs import ObjectId, Prompts, checked_prompts, picture_of
 from spot.tracking.limits import MAX_OBJECTS, crowd_problem
 from spot.tracking.refiner import asking, crossing, fusion
 from spot.tracking.states import LOST, PROMPTED, TRACKED
+from spot.tracking.survey import colours_in
 from spot.tracking.workspace import Workspace
 
 # Of the objects that have been lost for so many ticks, only the most recent are kept when new ones come.
@@ -53,6 +55,7 @@ class Engine:
         self._numbers: dict[ObjectId, int] = {}
         self._method = windows if config.search == "window" else published
         self._update = svm.update_separately if config.update == "separate" else published.update_jointly
+        self._minds_scenery = self._method is windows and config.occlusion
         self._has_parts, self._clock = False, Clock()
         self.regained: list[int] = []
         self.association, self.crew = Association(), Crew()
@@ -83,7 +86,7 @@ class Engine:
         if is_new and (time_step := self._clock.take()) and len(work.boxes):
             self._track(time_step)
         if found is not None:
-            colours = functools.partial(relearning.colours_in, work)
+            colours = functools.partial(colours_in, work)
             boxes = self.association.prompts(found, self._sightings(), boxes or {}, self._numbers, colours)
         if boxes:
             self._retire(boxes)
@@ -114,7 +117,10 @@ class Engine:
             before = work.boxes.copy(), work.motions, work.visibilities.copy(), work.refinements.copy()
             self.crew.run(fusion.refine, work, (*before, work.pairs))
             crossing.settle(work)
+        strangers = scenery.find_strangers(work) if self._minds_scenery else []
         self.crew.run(observation.observe, work, (work.boxes.copy(), work.visibilities.copy()))
+        if strangers:
+            work.visibilities["vanished"][strangers] = True
         motion.carry_hidden(work)
         self._update(work)
         if refines:
@@ -218,6 +224,8 @@ class Engine:
         motion.initialise(work, first)
         self._keep_motion(keep, *before)
         observation.initialise(work, first)
+        if self._minds_scenery:
+            scenery.initialise(work, first)
         if self.config.size == "refine":
             asking.initialise(work, first)
         self._method.search(work, first)

@@ -90,6 +90,10 @@ class Scene:
     brightness: float
     contrast: float
     mismatch: float
+    # How like the picture's colours are to those of a few seconds ago, from 0 to 1.
+    likeness: float
+    # For a few ticks after the light has changed, objects may be learned afresh.
+    relit_until: int
     # A pyramid's scale, and a star's root.
     zoom: float
     root_x: float

@@ -9,11 +9,13 @@ import numpy as np
 from spot import boxes as plain
 from spot.tracking._native.compiling import Stage
 from spot.tracking._native.simd import LANES
-from spot.tracking.appearance.colour import RARE_COLOUR, SURVEY, sample_colours
+from spot.tracking.appearance.colour import RARE_COLOUR, SURVEY
 from spot.tracking.geometry import overlap
 from spot.tracking.locating import allowed_overlap
-from spot.tracking.model import AROUND, INSIDE, MEAN_TEMPLATE, NONE, PATCH_STRIDE, Picture, boxes_of
+from spot.tracking.model import AROUND, INSIDE, MEAN_TEMPLATE, NONE, boxes_of
+from spot.tracking.scenery import is_relit
 from spot.tracking.states import LOST, OCCLUDED, TRACKED
+from spot.tracking.survey import colours_in
 from spot.tracking.visibility import ENTRY_GAP
 from spot.tracking.workspace import Workspace
 
@@ -38,6 +40,7 @@ def boxes_to_relearn(work: Workspace) -> dict[int, plain.Box]:
     found, visibilities, reports = {}, work.visibilities, work.reports
     entering = (work.boxes["cut"] > 0) & (visibilities["state"] == TRACKED)
     changed = visibilities["changed"] & (visibilities["state"] != LOST)
+    changed &= changed.any() and work.config.occlusion and is_relit(work)
     for index in np.flatnonzero(reports["whole"] & (entering | changed)).tolist():
         box = boxes_of(reports[index])
         new = _grown(work, index, box) if entering[index] else None
@@ -102,18 +105,6 @@ def _best_match(work: Workspace, index: int) -> tuple[float, np.ndarray]:
     # The best few places together give one between cells.
     weights = np.exp(10 * (matches - matches.max()))
     return float(matches.max()), np.average([xs[columns], ys[rows]], axis=1, weights=weights)
-
-
-def colours_in(work: Workspace, box: np.ndarray) -> np.ndarray:
-    """(SURVEY, SURVEY), evenly spread over a box."""
-    _survey(work, *box.tolist())
-    return work.scratches[0]["colours"].reshape(-1, PATCH_STRIDE)[:SURVEY, :SURVEY]
-
-
-@Stage
-def _survey(picture: Picture, scratches: np.ndarray, x: float, y: float, width: float, height: float) -> None:
-    side = np.int64(SURVEY)
-    sample_colours(picture, x, y, width / side, height / side, side, side, scratches[0])
 
 
 @Stage

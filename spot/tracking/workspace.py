@@ -9,7 +9,7 @@ import numpy as np
 
 from spot.tracking import calibration
 from spot.tracking._native.simd import LANES
-from spot.tracking.appearance.colour import palette
+from spot.tracking.appearance.colour import SURVEY, palette
 from spot.tracking.appearance.features import channel_count
 from spot.tracking.config import Config
 from spot.tracking.model import (
@@ -52,8 +52,9 @@ _RECORDS = (
     "visibilities",
     "memories",
     "glances",
+    "prompt_colours",
 )
-_SAVED = (*_RECORDS, "scenes", "thumbnails", "grids", "springs", "order", "colours", "pairs")
+_SAVED = (*_RECORDS, "scenes", "thumbnails", "views", "grids", "springs", "order", "colours", "pairs")
 _FIRST_APPEARANCE = {
     "mean_correlation": 0.6,
     "relative_score": 1,
@@ -111,6 +112,7 @@ class Workspace:
         colours: float32 (n, 3, COLOURS), the counts INSIDE and AROUND the box, and the OWNERSHIP.
         pairs: float64 (2, n, n). VARIANCE is that of the difference of two detectors' innovations, and on the
             diagonal of one's own. PROMPTED_OVERLAP is the IoU that two were prompted with, while it lasts.
+        views: the picture's colours and layout at three earlier times, for `scenery`.
         features: the flat maps of this frame, each from its grid's `start`.
         responses: the first term of Eq. 1 at each position of each lattice.
         evidence: the responses less their mean; in a window also divided by the mean score.
@@ -128,6 +130,8 @@ class Workspace:
         self.coefficients = np.array(calibration.confidence_coefficients(config))
         self.scenes = records(Scene, 1, zoom=1, contrast=-1)
         self.thumbnails = np.zeros((2, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS * 5 // 4), np.float32)
+        self.views = np.zeros((3, COLOURS + THUMBNAIL_ROWS * THUMBNAIL_COLUMNS // 4), np.float32)
+        self.prompt_colours = np.zeros((0, SURVEY**2), np.int16)
         self.glances = np.zeros((0, GLANCE_SIDE**2), np.float32)
         self.boxes, self.motions, self.appearances = (
             records(Box, 0),
@@ -176,6 +180,7 @@ class Workspace:
             ),
             "memories": np.zeros((count, self.memories.shape[1]), np.float32),
             "glances": np.zeros((count, GLANCE_SIDE**2), np.float32),
+            "prompt_colours": np.zeros((count, SURVEY**2), np.int16),
             "visibilities": records(Visibility, count, state=PROMPTED),
         }
         for name in _RECORDS:
@@ -213,6 +218,7 @@ class Workspace:
         for name in (*_SAVED, "templates", "size"):
             setattr(self, name, getattr(other, name))
         self.scenes, self.thumbnails = other.scenes.copy(), other.thumbnails.copy()
+        self.views = other.views.copy()
 
     def saved(self) -> dict[str, np.ndarray]:
         """Copies of all that outlasts a frame."""

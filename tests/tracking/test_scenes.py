@@ -79,6 +79,21 @@ def test_a_cut_to_another_scene_is_not_taken_for_a_change_of_colours():
     assert {estimate.state for estimate in estimates[20:]} <= {"occluded", "lost"}
 
 
+@pytest.mark.parametrize("preset", ["default", "fast"])
+def test_an_object_is_not_followed_through_a_dissolve_and_is_found_when_its_scene_is_back(preset):
+    other = np.full((HEIGHT, WIDTH, 3), (200, 120, 60), np.uint8)
+    cv2.ellipse(other, (160, 120), (20, 14), 30, 0, 360, (90, 190, 110), -1)
+
+    def camera(index, frame):
+        share = float(np.clip((index - 20) / 40, 0, 1) if index < 100 else 0)
+        return cv2.addWeighted(frame, 1 - share, other, share, 0)
+
+    still = np.tile([[140, 105]], (140, 1))
+    overlaps, estimates = followed(0, (40, 30), still, preset, camera)
+    assert {estimate.state for estimate in estimates[60:100]} <= {"occluded", "lost"}
+    assert overlaps[-10:].min() > 0.6
+
+
 def test_a_small_ball_is_followed_at_twice_its_size_a_frame():
     phases = np.arange(55) % 24
     corners = np.c_[20 + 5 * np.arange(55), 226 - 16.8 * phases + 0.7 * phases**2]

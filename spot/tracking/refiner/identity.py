@@ -91,9 +91,9 @@ def is_vacant(setup: Setup, crowd: Crowd, index: int, answer: Answer) -> bool:
     for j, other in enumerate(boxes):
         if setup.structure == NONE or other.owner == index:
             continue
-        if visibilities[j].state >= OCCLUDED or 0 < visibilities[j].doubted < setup.right_lasts:
-            if sizes_away(other, motions[j], answer) < nearest:
-                return False
+        is_expected = visibilities[j].state >= OCCLUDED or 0 < visibilities[j].doubted < setup.right_lasts
+        if is_expected and sizes_away(other, motions[j], answer) < nearest:
+            return False
         shared = overlap(answer.x, answer.y, box.width, box.height, other)
         if visibilities[j].state < OCCLUDED and shared > allowed_overlap(setup, pairs, index, j):
             yields = visibilities[j].doubted and odds_of(answer) > refinements[j].odds + setup.odds_to_leap
