@@ -30,8 +30,8 @@ from spot.tracking.states import LOST, OCCLUDED
 # The darkest and most saturated green, which no picture has.
 NO_COLOUR = 0
 # The first frames of an occlusion belong to the expected place. After them one frame in so many looks
-# elsewhere, and half of the searches once the object is lost.
-NEAR_FRAMES, TURNS = 4, 3
+# elsewhere, and this share of the searches once the object is lost.
+NEAR_FRAMES, TURNS, FAR_SHARE = 4, 3, 0.7
 # An object that is surely seen looks elsewhere too, once in so many ticks, to learn what resembles it.
 SURVEY_EVERY = 12
 # How much chance there is in a choice, in turn, beside a contrast of colours that is at most 1.
@@ -123,7 +123,7 @@ def _choose(
 @kernel
 def _is_due(setup: Setup, box: Box, visibility: Visibility) -> bool:
     if visibility.state == LOST:
-        return visibility.unseen > 0 and _chance(box.object, visibility.age, visibility.searches) > 0.5
+        return visibility.unseen > 0 and _chance(box.object, visibility.age, visibility.searches) < FAR_SHARE
     # A detector alone tells an object from its background, and hardly from other objects.
     if not (setup.refines and setup.occlusion):
         return False

@@ -24,10 +24,9 @@ ENTRY_GAP = 0.15
 VANISHED_HASTE = 9.0
 # A box less likely than this to be right is reported as inferred, whatever the detector sees in it.
 LEAST_SEEN_CONFIDENCE = 0.3
-# A lost object is looked for in every third frame, and after 150 frames in every twelfth.
-RECENTLY_LOST, RECENT_PAUSE, LONG_PAUSE = 150, 3, 12
-# Each so many lost objects make those pauses longer, so that all of them together cost no more.
-LOST_AT_ONCE = 8
+# Lost objects take turns, so that together they cost about this many searches a frame. One that has been lost
+# for long has fewer turns.
+LOST_SEARCHES, RECENTLY_LOST, LONG_PAUSE = 1.4, 150, 3
 # The rate at which the signs of a slip fade.
 FORGIVING = 0.015
 # A shorter gap is not worth a backward pass.
@@ -135,9 +134,7 @@ def count_frame(
         visibility.regained = is_sure and visibility.missed >= LEAST_GAP
         visibility.missed = 0 if is_sure else visibility.missed + hidden * scenes[0].tick
         has_regained |= visibility.regained
-        pause = (RECENT_PAUSE if visibility.unseen < RECENTLY_LOST else LONG_PAUSE) * (
-            1 + lost // LOST_AT_ONCE
-        )
+        pause = int(max(1.0, lost / LOST_SEARCHES) * (1 if visibility.unseen < RECENTLY_LOST else LONG_PAUSE))
         # A fixed graph needs every node's lattice in every frame.
         visibility.paused = (
             setups[0].learned_springs and visibility.state == LOST and (visibility.age + index) % pause != 0

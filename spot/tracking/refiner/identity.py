@@ -36,6 +36,8 @@ PROMISING = 0.4
 NEAR, NEAR_GROWTH, NEAR_GROWS_FOR = 0.9, 0.02, 75
 # An answer that overlaps the box by more than this IoU is no other thing.
 ITSELF = 0.05
+# An object that was found so many sizes from its prediction moves on to a place with these more log-odds.
+LEAP, BETTER = 0.5, 1.2
 # The impostors' log-odds fall by this with each place that is examined without meeting one.
 FORGETTING = 0.03
 # The least evidence with which an object holds a place.
@@ -112,6 +114,11 @@ def consider(setup: Setup, crowd: Crowd, index: int, refinement: Refinement, ans
     if is_seen and overlap(answer.x, answer.y, box.width, box.height, box) > ITSELF:
         return False
     if is_seen and visibility.doubted == 0:
+        # What was found after a leap may itself be the impostor.
+        if visibility.largest_leap > LEAP and odds > max(
+            refinement.recent_odds + BETTER, refinement.impostor_odds
+        ):
+            return True
         refinement.impostor_odds = max(refinement.impostor_odds - FORGETTING, odds)
         return False
     least = refinement.recent_odds + setup.odds_to_leap if is_seen else -np.inf
