@@ -15,7 +15,7 @@ from spot.tracking.parameters import WITHOUT_REFINER, Parameters
 from spot.tracking.refiner import WEIGHTS
 
 # Raised whenever results or the saved state change, so that no run mixes two versions in one video.
-TRACKER_VERSION = 2
+TRACKER_VERSION = 3
 
 _WORDS_OF_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _WORDS_OF_TRUTH |= {"false": False, "no": False, "off": False, "0": False}

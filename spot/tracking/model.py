@@ -92,8 +92,9 @@ class Scene:
     mismatch: float
     # How like the picture's colours are to those of a few seconds ago, from 0 to 1.
     likeness: float
-    # For a few ticks after the light has changed, objects may be learned afresh.
+    # The ticks until which objects may be learned afresh in a new light, and no further one is believed.
     relit_until: int
+    unsteady_until: int
     # A pyramid's scale, and a star's root.
     zoom: float
     root_x: float

@@ -21,6 +21,8 @@ LEAST_LIKENESS = 0.65
 ABRUPT, SAME_LAYOUT = 0.6, 0.7
 # A box that still correlates so well with its prompt is the object in another light.
 SAME_SHAPE = 0.45
+# In a dissolve of plain scenes such changes follow each other within so many ticks.
+UNSTEADY = 20
 _MIDDLE = 0.7
 
 
@@ -34,10 +36,11 @@ def initialise(work: Workspace, first: int) -> None:
 def compare(work: Workspace) -> None:
     """Set the scene's `likeness`, and `relit_until` if the same things have suddenly got other colours."""
     scene, view, views = work.scenes[0], _view(work), work.views
-    if (view * views[LAST])[:COLOURS].sum() < ABRUPT and (
-        not scene["cut"] or (view * views[HOME])[COLOURS:].sum() > SAME_LAYOUT
-    ):
-        views[:], scene["relit_until"] = view, scene["ticks"] + COMPARE_EVERY
+    if (view * views[LAST])[:COLOURS].sum() < ABRUPT:
+        is_same_layout = (view * views[HOME])[COLOURS:].sum() > SAME_LAYOUT
+        if is_same_layout if scene["cut"] else scene["ticks"] >= scene["unsteady_until"]:
+            views[:], scene["relit_until"] = view, scene["ticks"] + COMPARE_EVERY
+        scene["unsteady_until"] = scene["ticks"] + UNSTEADY
     scene["likeness"], views[LAST] = (view * views[HOME])[:COLOURS].sum(), view
 
 

@@ -82,7 +82,7 @@ def test_a_cut_to_another_scene_is_not_taken_for_a_change_of_colours():
 @pytest.mark.parametrize("preset", ["default", "fast"])
 def test_an_object_is_not_followed_through_a_dissolve_and_is_found_when_its_scene_is_back(preset):
     other = np.full((HEIGHT, WIDTH, 3), (200, 120, 60), np.uint8)
-    cv2.ellipse(other, (160, 120), (20, 14), 30, 0, 360, (90, 190, 110), -1)
+    cv2.ellipse(other, (160, 120), (20, 14), 30, 0, 360, (150, 160, 255), -1)
 
     def camera(index, frame):
         share = float(np.clip((index - 20) / 40, 0, 1) if index < 100 else 0)
