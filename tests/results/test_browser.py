@@ -64,6 +64,12 @@ def test_users_text_stays_text_everywhere(tmp_path, open_report):
     assert page.locator("script").count() == 2 and page.locator("img").count() == 0
 
 
+def test_timelines_are_in_the_order_of_their_ids(tmp_path, open_report):
+    rows = track_rows("a", still_boxes(5, 3), ids=["10", "1", "9"])
+    page = open_report(OutputWriter(tmp_path).add("a", rows).close())
+    assert page.locator(".timelines .name").all_inner_texts() == ["1", "9", "10"]
+
+
 def test_a_sweep_shows_figures_plots_failures_moments_and_timelines(tmp_path, open_report):
     clip = synthetic.leave_and_return(size=(640, 360))
     clip.write_video(tmp_path / "a.mp4")
@@ -99,6 +105,7 @@ def test_a_sweep_shows_figures_plots_failures_moments_and_timelines(tmp_path, op
     place = strip.bounding_box()
     assert place["width"] > 300 and place["x"] + place["width"] <= 390
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("#failures .message").bounding_box()["width"] > 300
 
     page.locator("#failures button").press("Enter")
     assert page.locator("tr.video :focus").inner_text() == "gone"

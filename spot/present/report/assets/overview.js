@@ -27,7 +27,7 @@ function tiles({ videos, rows, summary, variant, cpu_seconds }) {
       tile("Success AUC", fixed(3)(own.success_auc), `on ${counted(own.videos_scored, "video")} with truth`));
 }
 
-function trustSection({ rows, summary, variant, places }) {
+function trustSection({ rows, summary, variant, places, failed_and_scored }) {
   const own = summary.find((row) => row.variant === variant);
   const boxes = rows.sure + rows.unsure;
   const strong = (text) => html("b", {}, text);
@@ -35,7 +35,8 @@ function trustSection({ rows, summary, variant, places }) {
   if (!(boxes > 0)) return null;
   return section("trust", "How far to trust it",
     own.overlap_50 != null && html("p", {}, "Against the truth, ", strong(`${percent(own.overlap_50)} of the labelled boxes were found`),
-      own.videos_scored > 1 ? `, as a mean over ${counted(own.videos_scored, "video")}.` : "."),
+      own.videos_scored > 1 ? `, as a mean over ${counted(own.videos_scored, "video")}.` : ".",
+      failed_and_scored > 0 && ` That includes ${counted(failed_and_scored, "failed video")}, in which none were.`),
     html("p", {}, `The tracker placed ${whole(boxes)} ${boxes === 1 ? "box" : "boxes"}. By its own confidence, `,
       strong(`${roughly(rows.expected_right_thousandths / 1000 / boxes)} of them are right`), ", which means that they overlap their object by half or more. ",
       own.overlap_50 == null && "No truth has checked this, and the tracker does not notice when it slips cleanly onto a look-alike. A truth column in the manifest adds scores."),
@@ -59,7 +60,7 @@ function failuresSection({ videos, causes }, videoTable) {
       html("td", { class: "left" }, link(() => videoTable.only(rows),
         rows.length > 1 ? counted(rows.length, "video") : userText(videos.video_id[rows[0]]))),
       html("td", { class: "left" }, badge(videos.status[rows[0]])),
-      html("td", { class: "left", style: "width: 75%" },
+      html("td", { class: "left message" },
         html("div", { class: "clamped" }, userText(videos.error[rows[0]])))))));
 }
 
@@ -85,7 +86,7 @@ function accuracySection({ summary, thresholds, videos, failed_and_scored }) {
   const reliability = series((row) => pairs(row.reliability_confidence, row.reliability_accuracy));
   return section("accuracy", several ? "Variants compared" : "Accuracy",
     note("Prompted boxes are left out. Lost boxes count as misses, but have no centre error.",
-      failed_and_scored > 0 && ` So do the labels of ${counted(failed_and_scored, "failed video")}.`,
+      failed_and_scored > 0 && ` The labels of ${counted(failed_and_scored, "failed video")} count as misses too.`,
       failedUnscored > 0 && ` The figures leave out ${counted(failedUnscored, "failed video")} without usable truth.`,
       leftOut > 0 && ` Labels with no prompt before them (${several ? "up to " : ""}${whole(leftOut)}) count only in HOTA, MOTA and IDF1.`,
       scored.some((row) => row.seeds > 1) && " Figures are the mean and standard deviation over seeds.",

@@ -129,7 +129,7 @@ class VideoTable {
     };
     const offsets = new Map(this.tracks[row].map(({ id, offset }) => [id, offset]));
     const scores = this.scores.get(row) ?? new Map();
-    const ids = [...new Set([...offsets.keys(), ...scores.keys()])];
+    const ids = [...new Set([...offsets.keys(), ...scores.keys()])].sort(natural);
     const marks = [...ranks.slice(1), ...(compared.includes(row) ? ["wrong"] : [])];
     const names = { left: "left the picture", wrong: "wrong, by the truth" };
     const element = html("div", { tabindex: -1 },
@@ -164,7 +164,7 @@ function videoColumns({ videos, variant, auc_by_variant }) {
     ...["overlap_50", "centre_error", "hota"].map((name) => own(name, FIGURES[name].title, FIGURES[name].format)),
     own("success_auc", auc_by_variant.length ? `AUC, ${variant}` : FIGURES.success_auc.title, fixed(3)),
     ...auc_by_variant.map(([name, values]) => ({
-      title: `Difference with ${name}`,
+      title: `Change in AUC with ${name}`,
       format: signed,
       values: values.map((value, row) => (value == null || videos.success_auc[row] == null ? null : value - videos.success_auc[row])),
     })),
