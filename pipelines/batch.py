@@ -7,17 +7,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pipelines.cli.console import ProgressDisplay, counted, say
-from pipelines.launcher import Launcher, no_logs
+from pipelines.launcher import Launcher
 from spot import SpotError
 from spot.jobs import Job, Plan, Run, Supervisor, make_plan
 from spot.store import storage
 from spot.store.records import FAILED, OK, PARTIAL, Record
 
+if TYPE_CHECKING:
+    from apache_beam import Pipeline
+
 _SECONDS_BETWEEN_TABLES = 60
 _LARGEST_SHARE_FOR_TABLES = 0.02
-_BEAMS_ADDITION = " [while running"
 
 
 def run_batch(
@@ -80,13 +83,12 @@ def _tell(plan: Plan, jobs: Sequence[Job]) -> None:
 
 
 def _carry_out(plan: Plan, run: Run, launcher: Launcher, supervisor: Supervisor) -> bool:
-    if launcher.is_dry_run:
-        if launcher.runner_name != "dataflow":  # The others know no dry run, and would start the job.
-            return False
-    elif plan.pending and launcher.runner_name == "embedded":
+    if launcher.runs_nothing:
+        return False
+    if plan.pending and launcher.runner_name == "embedded":
         _run_here(plan, run, launcher, supervisor)
         return True
-    else:
+    if not launcher.is_dry_run:
         plan.begin(run)
     if not plan.pending:
         return not launcher.is_dry_run
@@ -96,23 +98,17 @@ def _carry_out(plan: Plan, run: Run, launcher: Launcher, supervisor: Supervisor)
 
 
 def _run_here(plan: Plan, run: Run, launcher: Launcher, supervisor: Supervisor) -> None:
+    def add_graph(pipeline: "Pipeline") -> None:
+        from pipelines.archive import build
+
+        build(pipeline, plan.pending, list(plan.kept), run, supervisor=supervisor)
+
     say(f"Tracking {counted(len(plan.pending), 'video')} on {counted(launcher.workers, 'core')}.")
-    with _Publisher(plan, run) as publisher, no_logs():
+    with _Publisher(plan, run) as publisher:
         try:
             supervisor.expect(len(plan.pending), launcher.workers, publisher)
             plan.begin(run)
-            import apache_beam as beam  # While the workers start.
-
-            from pipelines.archive import build
-            from pipelines.runner import EmbeddedRunner
-
-            pipeline = beam.Pipeline(
-                EmbeddedRunner(min(launcher.workers, len(plan.pending))), launcher.options
-            )
-            build(pipeline, plan.pending, list(plan.kept), run, supervisor=supervisor)
-            pipeline.run()
-        except storage.OutputError as error:
-            raise storage.OutputError(str(error).partition(_BEAMS_ADDITION)[0]) from None
+            launcher.run_embedded(add_graph, len(plan.pending))
         except KeyboardInterrupt:
             supervisor.stop()
             say("Stopped. The same command carries on from here.")

@@ -13,6 +13,7 @@ from pipelines.launcher import Launcher
 from spot import InputError, SpotError, UsageError
 from spot.jobs import Job, Run
 from spot.jobs.links import has_signed_links
+from spot.jobs.settings import Stored
 from spot.store import storage
 from spot.store.credentials import public_options
 from transforms import ListJobs, PlanVideos, TrackVideos, WriteTables
@@ -25,16 +26,14 @@ class JobError(SpotError):
 def run_on_cluster(jobs: Sequence[Job], kept_keys: Sequence[str], run: Run, launcher: Launcher) -> bool:
     """Submit the pipeline to another runner. Returns whether it has ended, and was not just submitted."""
     stateful = launcher.runner_name != "dask"
-    return _submit(
+    return submit(
         lambda pipeline: build(pipeline, jobs, kept_keys, run, stateful=stateful), jobs, run, launcher
     )
 
 
 def plan_on_cluster(jobs: Sequence[Job], run: Run, launcher: Launcher, *, prune: bool) -> bool:
     """The same, with the planning inside the job: a Flex Template's launcher is given only minutes."""
-    return _submit(
-        lambda pipeline: build_with_planning(pipeline, jobs, run, prune=prune), jobs, run, launcher
-    )
+    return submit(lambda pipeline: build_with_planning(pipeline, jobs, run, prune=prune), jobs, run, launcher)
 
 
 def build_with_planning(pipeline: beam.Pipeline, jobs: Sequence[Job], run: Run, *, prune: bool) -> None:
@@ -43,13 +42,11 @@ def build_with_planning(pipeline: beam.Pipeline, jobs: Sequence[Job], run: Run, 
     (pending | TrackVideos(run), kept) | beam.Flatten() | WriteTables(run)
 
 
-def _submit(
-    add_graph: Callable[[beam.Pipeline], None], jobs: Sequence[Job], run: Run, launcher: Launcher
+def submit(
+    add_graph: Callable[[beam.Pipeline], None], jobs: Sequence[Job], run: Stored, launcher: Launcher
 ) -> bool:
-    segments = [segment for job in jobs for segment in job.entry.segments]
-    launcher.require_reachable(
-        url for one in segments for url in (one.video, one.prompts, one.truth, one.detections)
-    )
+    """The same for any graph that works on `jobs`."""
+    launcher.require_reachable(url for job in jobs for url in job.urls)
     if not launcher.works_in_this_process:
         _require_way_to_credentials(jobs, run, launcher)
     say(f"Submitting {counted(len(jobs), 'video')} to {launcher.runner}.")
@@ -78,7 +75,7 @@ def _submit(
     return True
 
 
-def _require_way_to_credentials(jobs: Sequence[Job], run: Run, launcher: Launcher) -> None:
+def _require_way_to_credentials(jobs: Sequence[Job], run: Stored, launcher: Launcher) -> None:
     """Whoever can inspect a job can read its graph, so no credential travels in it."""
     for protocol, public in public_options(run.storage_options).items():
         for name in sorted(run.storage_options[protocol].keys() - public.keys()):

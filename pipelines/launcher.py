@@ -3,7 +3,7 @@
 import argparse
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -12,10 +12,12 @@ from spot.errors import UsageError, install_extra
 from spot.store import storage
 
 if TYPE_CHECKING:
+    from apache_beam import Pipeline
     from apache_beam.options.pipeline_options import PipelineOptions
 
 # Beam's DirectRunner would first try to download Prism.
 _EMBEDDED_NAMES = {"direct", "switchingdirect", "fnapi", "embedded"}
+_BEAMS_ADDITION = " [while running"
 # Those of Beam's own file systems, and our option in Beam's spelling.
 _STORAGE_SECRETS = re.compile("--(s3_access_key|s3_secret|s3_session_token|azure_connection|storage_option)")
 
@@ -50,6 +52,11 @@ class Launcher:
         return bool(self.beam_options and self.options.get_all_options()["dry_run"])
 
     @property
+    def runs_nothing(self) -> bool:
+        """Whether it is a dry run that the runner must not be given, since only Dataflow knows of those."""
+        return self.is_dry_run and self.runner_name != "dataflow"
+
+    @property
     def works_in_this_process(self) -> bool:
         """Whether the runner calls back to the launcher for the work, as Prism does unless told otherwise."""
         environment = self.options.get_all_options()["environment_type"]
@@ -78,6 +85,20 @@ class Launcher:
         PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)
         if unknown := parsers[0].parse_known_args(self.beam_options)[1]:
             raise UsageError(f"neither spot nor Beam has the option {unknown[0].partition('=')[0]}")
+
+    def run_embedded(self, add_graph: Callable[["Pipeline"], None], videos: int) -> None:
+        """Run a graph on the embedded runner. Start its workers first, since Beam is imported only now."""
+        with no_logs():
+            import apache_beam as beam
+
+            from pipelines.runner import EmbeddedRunner
+
+            pipeline = beam.Pipeline(EmbeddedRunner(min(self.workers, videos)), self.options)
+            add_graph(pipeline)
+            try:
+                pipeline.run()
+            except storage.OutputError as error:
+                raise storage.OutputError(str(error).partition(_BEAMS_ADDITION)[0]) from None
 
     def explain(self, error: Exception) -> str:
         """The words of a runner's error, and our extra if it has the package that is missing."""

@@ -125,6 +125,14 @@ def one_per_video(entries: Iterable[Entry]) -> list[Entry]:
     return list(videos.values())
 
 
+def by_video(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """The entries of each `video_id`, in their order."""
+    videos: dict[str, list[Entry]] = {}
+    for entry in entries:
+        videos.setdefault(entry.video_id, []).append(entry)
+    return videos
+
+
 def merge_segments(entries: Sequence[Entry]) -> Entry:
     """One recording from entries that each hold some of its segments. Where they differ, the last wins."""
     segments = {segment.number: segment for entry in entries for segment in entry.segments}

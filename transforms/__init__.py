@@ -8,13 +8,23 @@ Only manifest entries and small records cross a shuffle. Frames and their rows n
 """
 
 from spot.jobs import Job, Run, make_variants
+from spot.jobs.checking import Check, Findings
+from spot.jobs.evaluate import Evaluation
+from spot.jobs.pairing import read_runs
 from spot.store.records import Record
+from transforms.checking import CheckVideos
+from transforms.evaluating import EvaluateVideos
 from transforms.planning import PlanVideos
 from transforms.reading import ListJobs, ReadManifest, ReadRecords
 from transforms.track_videos import TrackVideos
 from transforms.writing import WriteTables
 
 __all__ = [
+    "Check",
+    "CheckVideos",
+    "EvaluateVideos",
+    "Evaluation",
+    "Findings",
     "Job",
     "ListJobs",
     "PlanVideos",
@@ -25,4 +35,5 @@ __all__ = [
     "TrackVideos",
     "WriteTables",
     "make_variants",
+    "read_runs",
 ]

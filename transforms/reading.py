@@ -7,9 +7,10 @@ from weakref import WeakValueDictionary
 
 import apache_beam as beam
 
-from spot.jobs import Job, Run, read_jobs
+from spot.jobs import Job, read_jobs
 from spot.jobs.links import has_signed_links, with_credentials, without_credentials
-from spot.manifest import Entry
+from spot.jobs.settings import Stored
+from spot.manifest import Entry, by_video, read_manifest
 from spot.store import storage
 from spot.store.credentials import public_options
 from spot.store.records import Record
@@ -71,7 +72,7 @@ class _RestoreLinks(beam.DoFn):
 class ReadRecords(beam.PTransform):
     """Gives the `Record` that the run's output holds for each of `keys` (see `spot.tables.video_key`)."""
 
-    def __init__(self, run: Run, keys: Sequence[str]) -> None:
+    def __init__(self, run: Stored, keys: Sequence[str]) -> None:
         super().__init__()
         self._run = run
         self._batches = [keys[start : start + _KEYS_A_BATCH] for start in range(0, len(keys), _KEYS_A_BATCH)]
@@ -80,9 +81,9 @@ class ReadRecords(beam.PTransform):
         return begin | beam.Create(self._batches) | beam.FlatMap(_load, self._run)
 
 
-def _entries(manifest: str) -> dict[str, Entry]:
-    return {job.entry.video_id: job.entry for job in read_jobs(manifest)}
+def _entries(manifest: str) -> dict[str, list[Entry]]:
+    return by_video(read_manifest(manifest))
 
 
-def _load(keys: Sequence[str], run: Run) -> list[Record]:
+def _load(keys: Sequence[str], run: Stored) -> list[Record]:
     return list(run.open_output().records(keys).values())

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.metrics import Metrics
 from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
 from apache_beam.utils.shared import Shared
 
@@ -13,6 +12,7 @@ from spot.jobs import Job, Run, Supervisor
 from spot.jobs.job import combine_jobs, recall_job
 from spot.manifest import Entry
 from spot.store.records import Record
+from transforms.supervised import ByVideo, count
 
 
 class TrackVideos(beam.PTransform):
@@ -42,7 +42,7 @@ class TrackVideos(beam.PTransform):
         # Grouping also keeps a runner from fusing all tracking into the step that lists the videos.
         grouped = keyed | "Group" >> (beam.GroupByKey() if jobs.is_bounded else beam.MapTuple(_alone))
         kind = _TrackAndRemember if self._stateful else _Track
-        return grouped | "Track" >> beam.ParDo(kind(self._run, self._shared, streaming=not jobs.is_bounded))
+        return grouped | "Track" >> ByVideo(kind(self._run, self._shared, streaming=not jobs.is_bounded))
 
 
 class _Track(beam.DoFn):
@@ -57,9 +57,9 @@ class _Track(beam.DoFn):
         yield self._track(combine_jobs(element[1]))[0]
 
     def _track(self, job: Job) -> tuple[Record, bytes | None]:
-        record, checkpoint = self._shared.acquire(Supervisor).process(job, self._run, _count)
-        _count("videos", 1)
-        _count(f"videos_{record.status}", 1)
+        record, checkpoint = self._shared.acquire(Supervisor).process(job, self._run, count)
+        count("videos", 1)
+        count(f"videos_{record.status}", 1)
         return record, checkpoint
 
 
@@ -88,10 +88,6 @@ class _TrackAndRemember(_Track):
         else:
             so_far.clear()
         yield record
-
-
-def _count(name: str, more: int) -> None:
-    Metrics.counter("spot", name).inc(more)
 
 
 def _keyed(job: Job | Entry) -> tuple[str, Job]:

@@ -3,15 +3,16 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from pipelines.cli.options import above_zero, available_cores
+from pipelines.cli.options import above_zero, add_computing, make_launcher
+from spot.errors import UsageError
 
 if TYPE_CHECKING:
     from spot.jobs.checking import Findings
 
 _DESCRIPTION = """\
 Open every video and annotation file of a manifest, group by cause all that would make a video fail or be
-partial, and estimate the time, the output's size and the storage requests of a run. Nothing is tracked or
-written. Ends with status 1 if there is any problem."""
+partial, and estimate the time, the output's size and the storage requests of a run. Nothing is tracked.
+Ends with status 1 if there is any problem."""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -37,49 +38,40 @@ def add_parser(subparsers: Any) -> None:
         "--all", action="store_true", help="list each problem, and not one example of each cause"
     )
     parser.add_argument(
-        "--workers", type=above_zero(int), metavar="N", help="videos at once (default: cores)"
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="keep the findings here, and next time open only what is new, changed or had a problem",
     )
+    add_computing(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from concurrent.futures import ThreadPoolExecutor
+    from contextlib import nullcontext
+    from tempfile import TemporaryDirectory
 
-    from pipelines.cli.console import ProgressDisplay
+    from pipelines.checking import run_check
+    from pipelines.cli.console import say_not_waited_for
     from pipelines.cli.problems import show_causes
-    from spot.jobs import Run
-    from spot.jobs.checking import Findings
+    from pipelines.launcher import Launcher
+    from spot.jobs import read_jobs
+    from spot.jobs.checking import Check
     from spot.jobs.estimate import sample
-    from spot.jobs.supervision.supervisor import Supervisor, WorkerLost
-    from spot.manifest import Entry, one_per_video, read_manifest
-    from spot.store import storage
 
-    listed = one_per_video(read_manifest(storage.absolute(args.manifest)))
-    entries = sample(listed, args.sample or len(listed))
-    workers, supervisor = args.workers or available_cores(), Supervisor(tracks=False)
-
-    def check(entry: Entry) -> Findings:
-        arguments = ("spot.jobs.checking:check_video", entry, args.depth)
-        try:
-            return supervisor.call(entry.video_id, Run.stall_seconds, *arguments)
-        except WorkerLost as lost:
-            return Findings([f"{entry.place}: the process that read its files {lost}"])
-        finally:
-            display.count_finished(entry.video_id)
-
-    found, pool = [], ThreadPoolExecutor(workers)
-    try:
-        with ProgressDisplay(len(entries)) as display:
-            supervisor.expect(len(entries), workers, display)
-            found = list(pool.map(check, entries))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        supervisor.stop()
-    problems = [
-        (entry.video_id, problem)
-        for entry, findings in zip(entries, found, strict=True)
-        for problem in findings.problems
-    ]
-    opened = {entry.video_id for entry in entries}
+    if not args.output and Launcher(1, args.runner).runner_name != "embedded":
+        raise UsageError(
+            f"--runner {args.runner} needs -o, a folder in which its workers leave their findings"
+        )
+    with nullcontext(args.output) if args.output else TemporaryDirectory(prefix="spot-check-") as out:
+        check = Check(out, args.depth, args.storage_options, args.stall_seconds)
+        launcher, jobs = make_launcher(args, check.out), read_jobs(args.manifest)
+        listed = [job.entry for job in jobs]
+        opened = {entry.video_id for entry in sample(listed, args.sample or len(listed))}
+        found = run_check([job for job in jobs if job.entry.video_id in opened], check, launcher)
+    if found is None:
+        say_not_waited_for(check.out, dry=launcher.is_dry_run)
+        return 0
+    problems = [(findings.video_id, problem) for findings in found for problem in findings.problems]
     bad_rows = [
         (entry.video_id, entry.problem) for entry in listed if entry.problem and entry.video_id not in opened
     ]

@@ -35,6 +35,11 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def say_not_waited_for(out: str, *, dry: bool) -> None:
+    """The last line of a command whose job has not ended."""
+    say("A dry run: nothing was written." if dry else f"Submitted. The job writes to {out}.")
+
+
 def printable(text: str) -> str:
     """Users' text without credentials, and without the control characters that a terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in storage.redact(text))
@@ -63,7 +68,7 @@ class ProgressDisplay(Listener):
     def __init__(self, videos: int) -> None:
         self._videos, self._finished, self._frames = videos, 0, 0
         self._shares: dict[str, float] = {}
-        self._began = self._last_line = time.monotonic()
+        self._last_line = time.monotonic()
         self._first_frame: tuple[float, int] | None = None
         self._lock = threading.Lock()
         self._said_compiling = False

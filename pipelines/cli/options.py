@@ -4,6 +4,10 @@ import argparse
 import math
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pipelines.launcher import Launcher
 
 
 def above_zero(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -34,6 +38,31 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
     add("--video", action="append", default=[], metavar="ID", help="only this video; may be repeated")
     add("--variant", help="which point of a sweep (default: the first)")
     add("--seed", type=int, help="which of the repeats (default: the first)")
+
+
+def add_computing(parser: argparse.ArgumentParser) -> None:
+    """The options of a command that runs a pipeline. Those that it does not know go to Beam."""
+    parser.set_defaults(beam_options=[])
+    add = parser.add_argument_group("computing").add_argument
+    add("--workers", "--direct_num_workers", type=above_zero(int), metavar="N", help="cores (default: all)")
+    add("--runner", metavar="NAME", help="a Beam runner; options that are not listed here go to Beam")
+    add(
+        "--stall-seconds",
+        type=above_zero(float),
+        default=300,
+        metavar="S",
+        help="a worker that makes no progress for so long has hung (default: %(default)s)",
+    )
+
+
+def make_launcher(args: argparse.Namespace, out: str) -> "Launcher":
+    """What those options ask for, once it is known to be usable with this output."""
+    from pipelines.launcher import Launcher
+
+    launcher = Launcher(args.workers or available_cores(), args.runner, args.beam_options)
+    launcher.require_reachable([out])
+    launcher.check()
+    return launcher
 
 
 def available_cores() -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pipelines.cli.options import above_zero, available_cores
+from pipelines.cli.options import above_zero, add_computing, make_launcher
 from spot.errors import UsageError
 from spot.tracking.config import PRESETS, Config
 
@@ -42,7 +42,7 @@ def add_parser(subparsers: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.set_defaults(run=run, beam_options=[])
+    parser.set_defaults(run=run)
     parser.add_argument("input", metavar="MANIFEST", help="the table of videos; with --box, one video")
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the folder of the tables")
     parser.add_argument(
@@ -91,22 +91,12 @@ def add_parser(subparsers: Any) -> None:
         help="the most frames of a video that a stop can lose (default: %(default)s)",
     )
 
-    add = parser.add_argument_group("computing").add_argument
-    add("--workers", "--direct_num_workers", type=above_zero(int), metavar="N", help="cores (default: all)")
-    add("--runner", metavar="NAME", help="a Beam runner; options that are not listed here go to Beam")
-    add(
-        "--stall-seconds",
-        type=above_zero(float),
-        default=300,
-        metavar="S",
-        help="a worker that makes no progress for so long has hung (default: %(default)s)",
-    )
+    add_computing(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from pipelines.batch import run_batch
-    from pipelines.cli.console import say, show_results
-    from pipelines.launcher import Launcher
+    from pipelines.cli.console import say_not_waited_for, show_results
     from spot.jobs import Run, Supervisor, make_plan, make_variants, read_jobs
     from spot.store import storage
 
@@ -120,9 +110,7 @@ def run(args: argparse.Namespace) -> int:
         args.retry_failed,
         args.retrack,
     )
-    launcher = Launcher(args.workers or available_cores(), args.runner, args.beam_options)
-    launcher.require_reachable([settings.out])
-    launcher.check()
+    launcher = make_launcher(args, settings.out)
     dry = launcher.is_dry_run
     if args.watch and (args.box or args.prune or dry):
         raise UsageError("--watch goes with neither --box, --prune nor --dry_run")
@@ -148,11 +136,7 @@ def run(args: argparse.Namespace) -> int:
         supervisor.stop()
     if ended:
         return 0 if show_results(settings, {job.entry.video_id for job in jobs}) else 1
-    say(
-        "A dry run: nothing was written."
-        if dry
-        else f"Submitted. The job writes its tables to {settings.out}."
-    )
+    say_not_waited_for(settings.out, dry=dry)
     return 0
 
 

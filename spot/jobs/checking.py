@@ -1,9 +1,12 @@
 """Everything that would make a video fail or be partial, and how much work it is, found without tracking."""
 
+import json
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -11,10 +14,14 @@ from spot.annotations import Annotations
 from spot.errors import SpotError
 from spot.jobs.annotation_files import AnnotationFiles, PromptSource, annotation_problems
 from spot.jobs.frames import size_change
+from spot.jobs.job import Job
+from spot.jobs.reuse import compare
+from spot.jobs.settings import STALL_SECONDS, Task
 from spot.jobs.supervision.status import WorkerStatus
 from spot.manifest import Entry
 from spot.store import storage
-from spot.store.freshness import look_at, total_bytes
+from spot.store.freshness import files_of, note_side_file, stamp_all, total_bytes
+from spot.store.records import SideFiles
 from spot.tracking.association import SURE_CONFIDENCE
 from spot.tracking.limits import crowd_problem, frame_size_problem
 from spot.video import Video, open_video
@@ -35,10 +42,11 @@ class Findings:
         scored_objects: those of the truth.
         boxes: how many rows of `tracks` one variant would write.
         decoding_seconds: CPU time for the frames that a run would decode, from a sample of them.
+        fingerprint, side_files: what they were found from, as `spot.jobs.reuse` compares it.
     """
 
     problems: list[str] = field(default_factory=list)
-    bytes: int = 0
+    input_bytes: int = 0
     frames: int = 0
     seconds: float = 0.0
     images: int = 0
@@ -47,13 +55,67 @@ class Findings:
     scored_objects: int = 0
     boxes: int = 0
     decoding_seconds: float = 0.0
+    video_id: str = ""
+    fingerprint: str | None = None
+    side_files: SideFiles = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(vars(self)).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes | None) -> Self | None:
+        """The findings that `to_bytes` gave; None if they are missing or damaged."""
+        try:
+            return cls(**json.loads(data or b""))
+        except (ValueError, TypeError):
+            return None
+
+
+@dataclass(frozen=True)
+class Check(Task):
+    """The settings of a check.
+
+    Attributes:
+        out: where the findings are kept. It may be a run's output, whose results a check never touches.
+        depth: how much of each video is read.
+        storage_options, stall_seconds: as in `Run`.
+    """
+
+    function = "spot.jobs.checking:check_videos"
+
+    out: str
+    depth: Depth = "packets"
+    storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    stall_seconds: float = STALL_SECONDS
+
+
+def check_videos(
+    jobs: Sequence[Job], check: Check, lost: str | None = None, worker: WorkerStatus | None = None
+) -> list[Findings]:
+    """Bring the saved findings of these videos up to date, in this process."""
+    output = check.open_output()
+    kept: dict[str, Findings] = {}
+    if lost:
+        new = {job.key: Findings([lost], video_id=job.entry.video_id) for job in jobs}
+    else:
+        saved = parse_findings({job.key: output.read_private("findings", job.key) for job in jobs})
+        kept, fingerprints = compare(jobs, saved, check.depth)
+        new = {job.key: check_video(job.entry, check.depth, worker) for job in jobs if job.key not in kept}
+        for key, findings in new.items():
+            findings.fingerprint = None if findings.problems else fingerprints[key]
+    output.write({output.private_url("findings", key): each.to_bytes() for key, each in new.items()})
+    return [*kept.values(), *new.values()]
+
+
+def parse_findings(files: Mapping[str, bytes | None]) -> dict[str, Findings]:
+    """Those of an output's files that are whole, by key."""
+    return {key: findings for key, data in files.items() if (findings := Findings.from_bytes(data))}
 
 
 def check_video(entry: Entry, depth: Depth, worker: WorkerStatus | None = None) -> Findings:
     """Read a video's annotations, and its headers, all its packets or all its frames."""
-    findings = Findings(
-        [entry.problem] if entry.problem else [], total_bytes(*look_at([entry], {})[0].stamps.values())
-    )
+    input_bytes = total_bytes(*stamp_all(set(files_of(entry))).values())
+    findings = Findings([entry.problem] if entry.problem else [], input_bytes, video_id=entry.video_id)
     first_frames, size, exact = [0], None, depth != "headers"
     for segment in entry.segments:
         try:
@@ -101,10 +163,10 @@ def _check_annotations(
     length: int | None,
     findings: Findings,
 ) -> None:
-    truth = AnnotationFiles()
+    truth, note = AnnotationFiles(), partial(note_side_file, findings.side_files)
     try:
-        truth = AnnotationFiles.read_truth(entry)
-        source = PromptSource.read(entry, truth)
+        truth = AnnotationFiles.read_truth(entry, note)
+        source = PromptSource.read(entry, truth, note)
         source.require_a_box()
         prompts = source.prompts(first_frames, size)
         if source.detection_files:

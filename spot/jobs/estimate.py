@@ -70,11 +70,11 @@ def _cost(found: Findings) -> Cost:
     size = (
         found.boxes * _BYTES_A_ROW + found.decoded * _BYTES_A_FRAME + parts * len(PER_VIDEO) * _BYTES_A_FILE
     )
-    reads = found.images or found.bytes // storage.BLOCK_BYTES
+    reads = found.images or found.input_bytes // storage.BLOCK_BYTES
     return Cost(
         frames=found.frames,
         footage_seconds=found.seconds,
-        input_bytes=found.bytes,
+        input_bytes=found.input_bytes,
         objects=found.objects,
         rows=found.boxes,
         decoding_seconds=found.decoding_seconds,

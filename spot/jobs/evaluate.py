@@ -3,126 +3,98 @@
 import itertools
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from typing import Any
 
 from spot import tables
 from spot.annotations import Annotations, VideoInfo
 from spot.annotations.formats import Format
-from spot.errors import InputError, SpotError, UsageError
+from spot.annotations.reading import SideFileNote
+from spot.errors import InputError, SpotError
 from spot.jobs.annotation_files import AnnotationFiles, PromptSource
-from spot.jobs.pairing import pair_results
-from spot.manifest import Entry, read_manifest
+from spot.jobs.job import Job
+from spot.jobs.reuse import compare
+from spot.jobs.settings import STALL_SECONDS, Task
+from spot.jobs.supervision.status import WorkerStatus
+from spot.manifest import Entry
 from spot.metrics import Score, misnamed_prompts, score_video
-from spot.metrics.benchmarks import Benchmark, benchmark_of
 from spot.store import storage
-from spot.store.freshness import row_of
-from spot.store.output import Output
-from spot.store.records import FAILED, OK, PARTIAL, Progress, Record, error_text
-from spot.store.results import Results
+from spot.store.claim import Claim
+from spot.store.freshness import note_side_file, row_of
+from spot.store.records import FAILED, OK, PARTIAL, Progress, Record, SideFiles, error_text
+from spot.store.request import Request
+from spot.store.results import Results, Settings
 from spot.video import frame_times
 
 UNNAMED_VARIANT = "predictions"
-_VIDEOS_AT_ONCE = 64
 # The formats whose toolkits write results as they write truth.
 _ALSO_OF_RESULTS = ("otb", "got10k", "lasot", "vot", "mot")
 
 
-class Evaluation:
-    """Trackers' boxes, their truth, and the folder for the tables.
-
-    The tables of an earlier evaluation of the same inputs are replaced; any others only with `overwrite`.
-
-    Args:
-        source: a manifest with one row for each video, variant and seed. With `results`, a data set's
-            folder or a manifest of its truth.
-        results: folders of trackers' files, as toolkits lay them out.
-        format: for the files whose format neither they nor the manifest tell.
+@dataclass(frozen=True)
+class Evaluation(Task):
+    """The settings of an evaluation.
 
     Attributes:
-        videos: the entries, by video.
-        notes: what to look into, about files that were left out.
-        problems: after `run`, each with its `video_id`.
-
-    Raises:
-        UsageError: the inputs as a whole, or the output, cannot be used.
+        out, storage_options, stall_seconds, claim: as in `Run`.
+        name: of what is scored. An output that holds results under another name is refused.
+        variants: those that come first in `summary`, in this order.
     """
 
-    def __init__(
-        self,
-        source: str,
-        out: str,
-        *,
-        results: Sequence[str] = (),
-        format: str | None = None,
-        overwrite: bool = False,
-    ) -> None:
-        self._source, self.out = storage.absolute(source), storage.absolute(out)
-        self._results = [storage.absolute(folder) for folder in results]
-        self.notes: list[str] = []
-        self.problems: list[tuple[str, str]] = []
-        self._formats: set[str | None] = set()
-        entries = self._entries(str(Format.parse(format)) or None)
-        self._output = Output(self.out)
-        inputs = " ".join(map(storage.redact, (self._source, *self._results)))
-        self._output.take({"evaluate": inputs}, overwrite=overwrite)
-        self._variants = dict.fromkeys(entry.variant or UNNAMED_VARIANT for entry in entries)
-        self.videos: dict[str, list[Entry]] = {}
-        for entry in entries:
-            self.videos.setdefault(entry.video_id, []).append(entry)
+    function = "spot.jobs.evaluate:evaluate_batch"
 
-    def _entries(self, format: str | None) -> list[Entry]:
-        name = storage.redact(self._source)
-        if self._results:
-            entries = pair_results(self._source, self._results, format, self.notes)
-        elif storage.info(self._source).is_folder:
-            raise UsageError(
-                f"{name} is a folder; give the folder of the trackers' results after it, "
-                "or add their files to what `spot manifest` writes"
-            )
-        else:
-            entries = [replace(entry, format=entry.format or format) for entry in read_manifest(self._source)]
-        segments = [segment for entry in entries for segment in entry.segments]
-        for column, cure in (("truth", ""), ("predictions", ", or a folder of results after the manifest")):
-            if segments and not any(getattr(segment, column) for segment in segments):
-                raise UsageError(
-                    f"{name}: no row has {column}; give their files in a column of that name{cure}"
-                )
-        return entries
+    out: str
+    name: str = UNNAMED_VARIANT
+    variants: tuple[str, ...] = ()
+    storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    stall_seconds: float = STALL_SECONDS
+    claim: Claim | None = None
 
     @property
-    def benchmark(self) -> Benchmark | None:
-        """After `run`: the one whose format all the truth has."""
-        return benchmark_of(self._formats)
+    def request(self) -> Request:
+        return {"evaluate": self.name}
 
-    def run(self, on_video: Callable[[Record], object]) -> None:
-        """Write `videos`, `object_metrics`, `video_metrics` and `summary`. A bad row fails only itself."""
-        videos, results = list(self.videos.values()), Results()
-        evaluate = partial(_evaluate_video, by_toolkit=bool(self._results))
-        local = all(map(storage.is_local, (self._source, *self._results)))
-        at_once = 1 if local else _VIDEOS_AT_ONCE
-        for start in range(0, len(videos), at_once):
-            for record, problems in storage.map_requests(
-                evaluate, videos[start : start + at_once], local=local
-            ):
-                results.add(record)
-                self.problems += [(record.video_id, problem) for problem in dict.fromkeys(problems)]
-                self._formats.add(record.row["format"])
-                on_video(record)
-        self._output.write_results(results, {variant: {} for variant in self._variants})
-        self._output.release()
+    @property
+    def settings(self) -> Settings:
+        """Nothing is known of how the trackers were set."""
+        return {variant: {} for variant in self.variants}
 
-    def variants_with_other_ids(self) -> list[str]:
-        """After `run`: the variants that would have over twice as many right boxes if they were renamed."""
-        names = ["idf1_matches", "right_boxes", "mot_truth_boxes", "boxes"]
-        scores = tables.read_table(self.out, "video_metrics", columns=["variant", *names])
-        gains: Counter[str] = Counter()
-        for row in scores.to_pylist():
-            # IDF1 also matches the boxes that the plain figures leave out.
-            renamed = row["idf1_matches"] - (row["mot_truth_boxes"] - row["boxes"])
-            gains[row["variant"]] += renamed - 2 * row["right_boxes"]
-        return [variant for variant, gain in gains.items() if gain > 0]
+    def prepare(self) -> None:
+        self.open_output().require(self.request)
+
+
+def evaluate_videos(jobs: Sequence[Job], evaluation: Evaluation, lost: str | None = None) -> list[Record]:
+    """Bring the records of these videos up to date, in this process. A bad row fails only itself."""
+    output = evaluation.open_output()
+    # After a lost worker the video is left alone, since even asking for it may hang.
+    kept, fingerprints = ({}, {}) if lost else compare(jobs, output.records([job.key for job in jobs]))
+    records = storage.map_requests(
+        lambda job: _evaluate_video(job, fingerprints.get(job.key), lost),
+        [job for job in jobs if job.key not in kept],
+        local=storage.are_local(url for job in jobs for url in job.urls),
+    )
+    output.write({output.private_url("records", record.key): record.to_bytes() for record in records})
+    return [*kept.values(), *records]
+
+
+def evaluate_batch(
+    jobs: Sequence[Job], evaluation: Evaluation, lost: str | None = None, worker: WorkerStatus | None = None
+) -> Results:
+    """The same, already made into rows of the tables, which leaves little for whoever gathers them."""
+    return Results(evaluate_videos(jobs, evaluation, lost))
+
+
+def variants_with_other_ids(out: str) -> list[str]:
+    """The variants of an output that would have over twice as many right boxes with other ids."""
+    names = ["idf1_matches", "right_boxes", "mot_truth_boxes", "boxes"]
+    gains: Counter[str] = Counter()
+    for row in tables.read_table(out, "video_metrics", columns=["variant", *names]).to_pylist():
+        # IDF1 also matches the boxes that the plain figures leave out.
+        renamed = row["idf1_matches"] - (row["mot_truth_boxes"] - row["boxes"])
+        gains[row["variant"]] += renamed - 2 * row["right_boxes"]
+    return [variant for variant, gain in gains.items() if gain > 0]
 
 
 class _Reference:
@@ -132,8 +104,8 @@ class _Reference:
         truth: None if it cannot be used, and `problems` then says why.
     """
 
-    def __init__(self, entry: Entry, size: tuple[int, int] | None) -> None:
-        self.size = size
+    def __init__(self, entry: Entry, size: tuple[int, int] | None, note: SideFileNote) -> None:
+        self.size, self._note = size, note
         self.truth: Annotations | None = None
         self.prompts: Annotations | None = None
         self.problems: list[str] = []
@@ -141,7 +113,7 @@ class _Reference:
         self._length = cache(lambda url: len(frame_times(url)))
         try:
             given = self.read(entry, "truth")
-            source = PromptSource.read(entry, given)
+            source = PromptSource.read(entry, given, note)
             self.prompts = source.prompts(self.first_frames(source.given), None)
             self.truth = given.joined(self.first_frames(given))
             self.problems = [*self.truth.problems, *self.prompts.problems]
@@ -151,7 +123,7 @@ class _Reference:
 
     def read(self, entry: Entry, column: str) -> AnnotationFiles:
         """The files of one column, which must be there and fit the picture."""
-        given = AnnotationFiles.read(entry, column)
+        given = AnnotationFiles.read(entry, column, self._note)
         if not given.files:
             raise InputError(entry.problem or f"{entry.place}: the column {column} is blank")
         if self.size:
@@ -190,9 +162,18 @@ class _Reference:
         return replace(predictions, frame=predictions.frame + start) if is_late else predictions
 
 
-def _evaluate_video(entries: Sequence[Entry], by_toolkit: bool) -> tuple[Record, list[str]]:
-    first = next((entry for entry in entries if entry.segments), entries[0])
-    size = _picture_size(first)
+def _evaluate_video(job: Job, fingerprint: str | None, lost: str | None) -> Record:
+    entries = [replace(entry, problem=lost) for entry in job.entries] if lost else job.entries
+    first, size = next((entry for entry in entries if entry.segments), entries[0]), None
+    try:
+        if first.segments and not lost:
+            size = VideoInfo(first.segments[0].video).size
+    except storage.StorageError:  # The next evaluation may find the size.
+        fingerprint = None
+    except SpotError:  # Labels and predictions are often shared without the video.
+        pass
+    side_files: SideFiles = {}
+    note = partial(note_side_file, side_files)
     references: dict[tuple, _Reference] = {}
     scores: dict[tuple[str, int], Score] = {}
     problems: list[str] = []
@@ -204,15 +185,15 @@ def _evaluate_video(entries: Sequence[Entry], by_toolkit: bool) -> tuple[Record,
         # A row that could not be read at all still misses the boxes that the other rows name.
         labelled = entry if entry.segments else first
         key = (labelled.format, *((part.video, part.truth, part.prompts) for part in labelled.segments))
-        reference = references.get(key) or references.setdefault(key, _Reference(labelled, size))
-        scores[run], causes = _score_run(entry, reference, *run, by_toolkit)
+        reference = references.get(key) or references.setdefault(key, _Reference(labelled, size, note))
+        scores[run], causes = _score_run(entry, reference, *run, job.by_toolkit)
         problems += causes
 
     failed = all(score.status == FAILED for score in scores.values())
     width, height = size or (0, 0)
     recognised = next((each.truth.format for each in references.values() if each.truth), None)
     given = first.format if recognised in (None, Format.parse(first.format).name) else None
-    record = Record(
+    return Record(
         video_id=first.video_id,
         source="",
         status=FAILED if failed else PARTIAL if problems else OK,
@@ -220,12 +201,13 @@ def _evaluate_video(entries: Sequence[Entry], by_toolkit: bool) -> tuple[Record,
         request="",
         row=row_of(replace(first, format=given or recognised)),
         stamps={},
-        fingerprint=None,
+        fingerprint=None if problems else fingerprint,
         progress=Progress(width=width, height=height),
         objects=max(len(score.object_ids) for score in scores.values()),
-        scores=json.dumps([score.as_dict() for score in scores.values()]),
+        scores=json.dumps([score.as_dict() for score in scores.values()], separators=(",", ":")),
+        side_files=side_files,
+        problems=list(dict.fromkeys(map(storage.redact, problems))),
     )
-    return record, problems
 
 
 def _score_run(
@@ -251,11 +233,3 @@ def _score_run(
         size=reference.size,
     )
     return score, problems
-
-
-def _picture_size(entry: Entry) -> tuple[int, int] | None:
-    """None where the video is not at hand: labels and predictions are often shared without it."""
-    try:
-        return VideoInfo(entry.segments[0].video).size if entry.segments else None
-    except SpotError:
-        return None

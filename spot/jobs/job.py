@@ -1,6 +1,6 @@
 """One video to bring up to date, which may be delivered again, changed, or a segment at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from spot.manifest import Entry, Segment, merge_segments, one_per_video, read_manifest
@@ -20,11 +20,29 @@ class Job:
         entry: its row or rows of the manifest.
         source: the manifest that lists it.
         checkpoint: a saved `Checkpoint` to carry on from, which is tried before the one in the output.
+        more_runs: in an evaluation, the entries of the video's other variants and seeds.
+        by_toolkit: in an evaluation, whether the predictions are a benchmark toolkit's files.
     """
 
     entry: Entry
     source: str = ""
     checkpoint: bytes | None = field(default=None, repr=False)
+    more_runs: tuple[Entry, ...] = ()
+    by_toolkit: bool = False
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return (self.entry, *self.more_runs)
+
+    @property
+    def urls(self) -> list[str]:
+        """Those of all the files that its entries name."""
+        parts = (vars(segment).values() for entry in self.entries for segment in entry.segments)
+        return [value for values in parts for value in values if isinstance(value, str)]
+
+    def with_each(self, change: Callable[[Entry], Entry]) -> "Job":
+        """The job with this change to each of its entries."""
+        return replace(self, entry=change(self.entry), more_runs=tuple(map(change, self.more_runs)))
 
     @property
     def key(self) -> str:

@@ -1,4 +1,4 @@
-"""A data set and folders of trackers' results, as the entries that a manifest of them would have."""
+"""What is to be scored: a manifest of predictions, or a data set and folders of trackers' results."""
 
 import re
 from collections import defaultdict
@@ -6,24 +6,61 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from spot.annotations.discovery import discover, some
+from spot.annotations.formats import Format
 from spot.annotations.result_files import ResultFile, find_results
 from spot.errors import UsageError
-from spot.manifest import Entry, Segment, one_per_video, read_manifest
+from spot.jobs.job import Job
+from spot.manifest import Entry, Segment, by_video, one_per_video, read_manifest
 from spot.store import storage
 
 
-def pair_results(data_set: str, folders: Sequence[str], format: str | None, notes: list[str]) -> list[Entry]:
-    """An entry for each tracker, repetition and video that any of the trackers has results for.
+def read_runs(
+    source: str, results: Sequence[str] = (), format: str | None = None, notes: list[str] | None = None
+) -> list[Job]:
+    """A job for each video, with an entry for each variant and seed.
 
     Args:
-        data_set: the absolute URL of a folder, or of a manifest. A manifest's own predictions are kept.
-        format: for the truth whose format cannot be told.
-        notes: what to look into is added.
+        source: a manifest with one row for each video, variant and seed. With `results`, a data set's
+            folder or a manifest of its truth.
+        results: folders of trackers' files, as toolkits lay them out.
+        format: for the files whose format neither they nor the manifest tell.
+        notes: what to look into is added, about files that were left out.
+
+    Raises:
+        UsageError: the inputs as a whole cannot be used.
     """
-    if storage.info(data_set).is_folder:
-        listed = _discover(data_set, folders, format, notes)
+    source, folders = storage.absolute(source), [storage.absolute(folder) for folder in results]
+    name, format, notes = (
+        storage.redact(source),
+        str(Format.parse(format)) or None,
+        [] if notes is None else notes,
+    )
+    if not storage.info(source).is_folder:
+        entries = read_manifest(source)
+        entries = [replace(entry, format=entry.format or format) for entry in entries] if format else entries
+    elif folders:
+        entries = _discover(source, folders, format, notes)
     else:
-        listed = [replace(entry, format=entry.format or format) for entry in read_manifest(data_set)]
+        raise UsageError(
+            f"{name} is a folder; give the folder of the trackers' results after it, "
+            "or add their files to what `spot manifest` writes"
+        )
+    entries = _paired(entries, folders, notes) if folders else entries
+    segments = [segment for entry in entries for segment in entry.segments]
+    for column, cure in (("truth", ""), ("predictions", ", or a folder of results after the manifest")):
+        if segments and not any(getattr(segment, column) for segment in segments):
+            raise UsageError(f"{name}: no row has {column}; give their files in a column of that name{cure}")
+    return [
+        Job(first, name, more_runs=tuple(more), by_toolkit=bool(folders))
+        for first, *more in by_video(entries).values()
+    ]
+
+
+def _paired(listed: Sequence[Entry], folders: Sequence[str], notes: list[str]) -> list[Entry]:
+    """An entry for each tracker, repetition and video that any of the trackers has results for.
+
+    A manifest's own predictions are kept.
+    """
     videos = {entry.video_id: entry for entry in one_per_video(listed)}
     inputs = {url for entry in listed for part in entry.segments for url in (part.truth, part.prompts) if url}
     runs: dict[str, dict[str, list[ResultFile]]] = defaultdict(lambda: defaultdict(list))

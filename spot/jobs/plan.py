@@ -58,7 +58,8 @@ def make_plan(jobs: Sequence[Job], run: Run, *, prune: bool = False, later_wins:
     """
     output, listed, sources = run.open_output(), {job.key for job in jobs}, {job.source for job in jobs}
     versions = output.versions("records")
-    plan = Plan(kept=output.records(versions.keys() & listed if prune else versions), versions=versions)
+    needed = {key: version for key, version in versions.items() if key in listed or not prune}
+    plan = Plan(kept=output.listed_records(needed), versions=versions)
     if prune:
         plan.obsolete.update({url: key for url, key in output.video_files().items() if key not in listed})
     parts: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)

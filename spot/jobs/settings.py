@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from spot.errors import UsageError
 from spot.store import storage
@@ -17,6 +17,7 @@ from spot.store.request import Request
 from spot.tracking.config import TRACKER_VERSION, Config, refuse_idle_settings
 
 MAX_TRACKERS = 1000
+STALL_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,45 @@ def make_variants(
     return tuple(variants)
 
 
+class Stored:
+    """Frozen settings that name an output and travel to every worker. `Run` describes the fields."""
+
+    out: str
+    storage_options: Mapping[str, Mapping[str, Any]]
+    stall_seconds: float
+    claim: Claim | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "out", storage.absolute(self.out))
+        storage.configure(self.storage_options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle may end up in a job's graph. The secrets stay with this process and its workers."""
+        return vars(self) | {"storage_options": public_options(self.storage_options)}
+
+    def open_output(self) -> Output:
+        """The output, after giving this process the storage options."""
+        storage.configure(self.storage_options)
+        return Output(self.out, self.claim)
+
+
+class Task(Stored):
+    """The settings of work that is done on videos in batches, and tracks nothing.
+
+    Attributes:
+        function: the `module:name` of what does a batch. It is given the jobs and the task, and as `lost`
+            the cause if these jobs have crashed or hung their worker and are only to be reported.
+    """
+
+    function: ClassVar[str]
+
+    def prepare(self) -> None:
+        """Called by each of a runner's workers before its first batch."""
+        storage.configure(self.storage_options)
+
+
 @dataclass(frozen=True)
-class Run:
+class Run(Stored):
     """The settings of a run. They travel to every worker.
 
     Attributes:
@@ -86,24 +124,11 @@ class Run:
     variants: tuple[Variant, ...] = field(default_factory=make_variants)
     storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     checkpoint_frames: int = 2000
-    stall_seconds: float = 300
+    stall_seconds: float = STALL_SECONDS
     retry_failed: bool = False
     retrack: bool = False
     claim: Claim | None = None
     stored_request: Request | None = field(default=None, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "out", storage.absolute(self.out))
-        storage.configure(self.storage_options)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickled run may end up in a job's graph. Its secrets stay with this process and its workers."""
-        return vars(self) | {"storage_options": public_options(self.storage_options)}
-
-    def open_output(self) -> Output:
-        """The output, after giving this process the storage options."""
-        storage.configure(self.storage_options)
-        return Output(self.out, self.claim)
 
     @property
     def request(self) -> Request:

@@ -23,7 +23,16 @@ from spot.jobs.supervision.status import WorkerStatus
 from spot.jobs.track import FrameLoop
 from spot.metrics import TRACK_COLUMNS, Score, score_video
 from spot.store import storage
-from spot.store.freshness import Inputs, decide, is_finished, look_at, row_of, stamp, videos_of, with_known
+from spot.store.freshness import (
+    Inputs,
+    decide,
+    is_finished,
+    look_at,
+    note_side_file,
+    row_of,
+    videos_of,
+    with_known,
+)
 from spot.store.output import of_run, read_parquet
 from spot.store.records import FAILED, OK, PARTIAL, Checkpoint, Progress, Record, digest, error_text
 from spot.tracking.association import ID_PREFIX
@@ -154,9 +163,7 @@ class _Work:
 
     def _note_side_file(self, url: str, name: str) -> None:
         if self._inputs.side_files is not None:
-            stamps = self._inputs.side_files.setdefault(storage.redact(url), {})
-            if name not in stamps:
-                stamps[name] = stamp(storage.resolve(url, name))
+            note_side_file(self._inputs.side_files, url, name)
 
     def _refuse_to_lose_objects(self, source: PromptSource, new: Progress | None) -> None:
         """A mistake in the prompts must not cost an object that has tracks. `new` is None before tracking."""

@@ -1,8 +1,8 @@
 """What is kept of one scored run on one video, and the two tables that list such scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -37,13 +37,14 @@ class Score:
     def has_truth(self) -> bool:
         return bool(self.video_counts)
 
+    @cached_property
     def totals(self) -> Columns:
         """Every count of the video, summed over its objects."""
         return {name: count.sum(axis=0) for name, count in self.object_counts.items()} | self.video_counts
 
     def as_dict(self) -> dict[str, Any]:
         """The score, ready for JSON."""
-        return vars(self) | {
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
             group: {name: count.tolist() for name, count in getattr(self, group).items()}
             for group in ("object_counts", "video_counts")
         }
@@ -51,11 +52,11 @@ class Score:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """The score that `as_dict` gave. A count that its version did not have is zero."""
-        fields: dict[str, Any] = dict(saved) | {name: tuple(saved[name]) for name in ("object_ids", "labels")}
+        given: dict[str, Any] = dict(saved) | {name: tuple(saved[name]) for name in ("object_ids", "labels")}
         for group, rows in (("object_counts", (len(saved["object_ids"]),)), ("video_counts", ())):
             names = getattr(_blank_score(), group) if saved[group] else ()
-            fields[group] = {name: _typed(name, saved[group].get(name), rows) for name in names}
-        return cls(**fields)
+            given[group] = {name: _typed(name, saved[group].get(name), rows) for name in names}
+        return cls(**given)
 
 
 def object_table(scores: Iterable[Score]) -> pa.Table:
@@ -74,7 +75,7 @@ def object_table(scores: Iterable[Score]) -> pa.Table:
 def video_table(scores: Iterable[Score]) -> pa.Table:
     """The table `video_metrics`: one row for each variant, seed and video that has truth."""
     scored = [score for score in scores if score.has_truth]
-    counts = stacked([score.totals() for score in scored])
+    counts = stacked([score.totals for score in scored])
     keys = _keys(scored) | {"status": pa.array([score.status for score in scored], pa.string())}
     return _table(keys, video_figures(counts), counts | {"boxes_before_prompt": boxes_before_prompt(counts)})
 
@@ -98,7 +99,7 @@ def stacked(totals: Sequence[Columns]) -> Columns:
 @cache
 def no_counts() -> Columns:
     """Every count of a video, at zero."""
-    return {name: np.asarray(count) for name, count in _blank_score().totals().items()}
+    return {name: np.asarray(count) for name, count in _blank_score().totals.items()}
 
 
 @cache

@@ -1,5 +1,6 @@
 """The figures of a whole run, from an accumulator that can be filled in any order and merged."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -29,17 +30,21 @@ class Summary:
         # By variant and video: the sums over seeds of `_PER_VIDEO`, and how many seeds had each.
         self._videos: dict[str, Columns] = {}
 
-    def add(self, score: Score) -> Self:
-        """Count one variant and seed on one video."""
-        counts = score.totals() if score.has_truth else no_counts()
-        figures = averaged_figures({name: count[None] for name, count in counts.items()})
-        sums = {f"mean_{name}": _sum_and_count(figure[0]) for name, figure in figures.items()}
-        add_counts(self._runs.setdefault((score.variant, score.seed), {}), counts | sums)
-        outcomes = (score.has_truth, score.status == "partial", score.status == "failed")
-        record = np.array(
-            [*(figures[name].sum() for name in _RANKED), counts["lost_boxes"], *outcomes], float
-        )
-        add_counts(self._videos.setdefault(score.variant, {}), {score.video_id: _sum_and_count(record)})
+    def add(self, *scores: Score) -> Self:
+        """Count these, each of one variant and seed on one video. Many at once take far less time each."""
+        counts = stacked([score.totals if score.has_truth else no_counts() for score in scores])
+        figures = averaged_figures(counts)
+        sums = counts | {f"mean_{name}": _sum_and_count(figure) for name, figure in figures.items()}
+        rows_by_run = defaultdict(list)
+        for row, score in enumerate(scores):
+            rows_by_run[score.variant, score.seed].append(row)
+        for run, rows in rows_by_run.items():
+            add_counts(self._runs.setdefault(run, {}), {name: sums[name][rows].sum(axis=0) for name in sums})
+        ranked = (figures[name].sum(axis=1) if figures[name].ndim > 1 else figures[name] for name in _RANKED)
+        outcomes = [(each.has_truth, each.status == "partial", each.status == "failed") for each in scores]
+        records = np.column_stack([*ranked, counts["lost_boxes"], np.reshape(outcomes, (-1, len(_OUTCOMES)))])
+        for score, record in zip(scores, _sum_and_count(records), strict=True):
+            add_counts(self._videos.setdefault(score.variant, {}), {score.video_id: record})
         return self
 
     def merge(self, other: "Summary") -> Self:
@@ -112,9 +117,9 @@ def _ranks(by_video: Columns) -> Columns:
 
 
 def _sum_and_count(values: np.ndarray) -> np.ndarray:
-    """What adds up to a mean that leaves NaN out."""
+    """For each row, what adds up to a mean that leaves NaN out."""
     known = ~np.isnan(values)
-    return np.array([np.where(known, values, 0), known])
+    return np.stack([np.where(known, values, 0), known], axis=1)
 
 
 def average_rank(costs: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Whether a video is up to date. `look_at` asks the storage about its files, and `decide` is pure."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from spot.errors import SpotError
 from spot.manifest import Entry
 from spot.store import storage
+from spot.store.lookup import look_up
 from spot.store.output import STAGED
 from spot.store.records import FAILED, Checkpoint, Progress, Record, SideFiles, Stamps, digest, video_key
 from spot.store.schemas import PER_VIDEO
@@ -144,15 +145,12 @@ def _stands(earlier: str | None, now: str | None) -> bool:
 def look_at(entries: Sequence[Entry], records: Mapping[str, Record]) -> list[Inputs]:
     """Stamp each entry's files, and the side files that its record names. A shared file is asked once."""
     read = [found.side_files if (found := records.get(video_key(e.video_id))) else {} for e in entries]
-    files = {file for entry in entries for file in _files(entry)}
+    files = {file for entry in entries for file in files_of(entry)}
     for entry, side_files in zip(entries, read, strict=True):
         for url in _annotations(entry):
             names = side_files.get(storage.redact(url), {}) if side_files else {}
             files |= {(storage.resolve(url, name), False) for name in names}
-    local = all(storage.is_local(url) for url, _ in files)
-    stamps = dict(
-        zip(files, storage.map_requests(lambda file: stamp(*file), files, local=local), strict=True)
-    )
+    stamps = stamp_all(files)
 
     def inputs(entry: Entry, side_files: SideFiles | None) -> Inputs:
         for url in _annotations(entry):
@@ -162,9 +160,29 @@ def look_at(entries: Sequence[Entry], records: Mapping[str, Record]) -> list[Inp
             elif is_there and side_files and key in side_files:
                 now = {name: stamps[storage.resolve(url, name), False] for name in side_files[key]}
                 side_files = side_files | {key: now}
-        return Inputs(row_of(entry), {storage.redact(f[0]): stamps[f] for f in _files(entry)}, side_files)
+        return Inputs(row_of(entry), {storage.redact(f[0]): stamps[f] for f in files_of(entry)}, side_files)
 
     return list(map(inputs, entries, read))
+
+
+def stamp_all(files: Collection[tuple[str, bool]]) -> dict[tuple[str, bool], str | None]:
+    """The `stamp` for each of these pairs of its arguments, from listings where those cost less."""
+    listed = look_up(url for url, _ in files)
+    stamps = {
+        file: found.stamp if (found := listed[file[0]]) else None for file in files if file[0] in listed
+    }
+    rest = [file for file in files if file not in stamps]
+    asked = storage.map_requests(
+        lambda file: stamp(*file), rest, local=storage.are_local(url for url, _ in rest)
+    )
+    return stamps | dict(zip(rest, asked, strict=True))
+
+
+def note_side_file(side_files: SideFiles, url: str, name: str) -> None:
+    """Stamp the file `name` beside `url`, which is about to be read."""
+    stamps = side_files.setdefault(storage.redact(url), {})
+    if name not in stamps:
+        stamps[name] = stamp(storage.resolve(url, name))
 
 
 def stamp(url: str, is_video: bool = False) -> str | None:
@@ -204,8 +222,8 @@ def _annotations(entry: Entry) -> list[str]:
     return [url for segment in entry.segments for url in (segment.prompts, segment.truth) if url]
 
 
-def _files(entry: Entry) -> list[tuple[str, bool]]:
-    """Each URL, and whether it is a video's."""
+def files_of(entry: Entry) -> list[tuple[str, bool]]:
+    """Each URL that tracking reads, and whether it is a video's."""
     others = [*_annotations(entry), *(segment.detections for segment in entry.segments if segment.detections)]
     return [(segment.video, True) for segment in entry.segments] + [(url, False) for url in others]
 

@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -31,7 +31,8 @@ PRIVATE_FOLDER = "_spot"
 STAGED = {name: f"{PRIVATE_FOLDER}/staged/{name}" for name in PER_VIDEO}
 
 _SCHEMA_FILE = "schema.parquet"
-_SUFFIXES = {"records": "json", "checkpoints": "npz", "prompts": "csv"}
+_SUFFIXES = {"records": "json", "checkpoints": "npz", "prompts": "csv", "findings": "json"}
+_INDEX = pa.schema([("key", pa.string()), ("version", pa.string()), ("data", pa.large_binary())])
 _MILESTONE = re.compile(rf"/({KEY_PATTERN})/[0-9a-f]+\.npz$")
 _PART = re.compile(rf"/({KEY_PATTERN})/part-(\d+)\.parquet$")
 
@@ -84,6 +85,7 @@ class Output:
             if overwrite and self._stored_request():
                 self.write_results(Results(), {})
                 self.remove(self.video_files(), listed)
+                self.write_index("records")
                 self._store_request(request)
             return self.require(request)
 
@@ -125,7 +127,7 @@ class Output:
     # Each video's files
 
     def private_url(self, kind: str, key: str) -> str:
-        """A video's file among the `records`, `checkpoints` or `prompts`."""
+        """A video's file among the `records`, `checkpoints`, `prompts` or `findings`."""
         return self._private(kind, f"{key}.{_SUFFIXES[kind]}")
 
     def read_private(self, kind: str, key: str) -> bytes | None:
@@ -140,9 +142,34 @@ class Output:
 
     def records(self, keys: Iterable[str] | None = None) -> dict[str, Record]:
         """The records that are there, by key: all, or those of `keys`."""
-        keys = self.versions("records") if keys is None else keys
-        found = storage.map_requests(self.record, keys, local=self.is_local)
-        return {record.key: record for record in found if record}
+        if keys is None:
+            return self.listed_records(self.versions("records"))
+        return _by_key(storage.map_requests(self.record, keys, local=self.is_local))
+
+    def listed_records(self, versions: Mapping[str, str]) -> dict[str, Record]:
+        """The same for some of the `versions`, with far fewer requests."""
+        return _by_key(map(Record.from_bytes, self.read_listed("records", versions).values()))
+
+    def read_listed(self, kind: str, versions: Mapping[str, str]) -> dict[str, bytes | None]:
+        """The files with these `versions`. Those that are unchanged since `write_index` come from there."""
+        files: dict[str, bytes | None] = {}
+        if len(versions) > 1 and not self.is_local:
+            with suppress(InputError):  # It is missing or damaged, and only ever saves time.
+                rows = read_parquet(self._index_url(kind)).to_pylist()
+                files = {
+                    row["key"]: row["data"] for row in rows if versions.get(row["key"]) == row["version"]
+                }
+        rest = [key for key in versions if key not in files]
+        read = storage.map_requests(partial(self.read_private, kind), rest, local=self.is_local)
+        return files | dict(zip(rest, read, strict=True))
+
+    def write_index(self, kind: str) -> None:
+        """In a bucket, copy all the `records` or `findings` into one file, each with its version."""
+        if not self.is_local:
+            versions = self.versions(kind)  # First, so that no copy is older than its version.
+            files = self.read_listed(kind, versions)
+            rows = [{"key": key, "version": versions[key], "data": files[key]} for key in versions]
+            self.write({self._index_url(kind): pa.Table.from_pylist(rows, _INDEX)})
 
     def milestone_url(self, key: str, name: str) -> str:
         return self._private("milestones", key, f"{name}.npz")
@@ -212,10 +239,13 @@ class Output:
         return private | {part.url: part.key for folder in folders for part in self.parts(folder)}
 
     def versions(self, kind: str) -> dict[str, str]:
-        """The stamp of each of the `records` or `checkpoints`, by key."""
+        """The stamp of each of the `records`, `checkpoints` or `findings`, by key."""
         name = re.compile(rf"/({KEY_PATTERN})\.{_SUFFIXES[kind]}$")
         files = storage.list_info(self._private(kind))
         return {match[1]: file.stamp for file in files if (match := name.search(file.url))}
+
+    def _index_url(self, kind: str) -> str:
+        return self._private(f"{kind}.index")
 
     def _private(self, *names: str) -> str:
         return storage.join(self.url, PRIVATE_FOLDER, *names)
@@ -227,6 +257,7 @@ class Output:
         schemas = {name: schema.empty_table() for name, schema in PER_VIDEO.items()}
         with self.claiming("tables"):
             self.delete(storage.join(self.url, name, _SCHEMA_FILE) for name in PER_VIDEO)  # Version 0.1's.
+            self.write_index("records")
             for name, table in (schemas | tables).items():
                 self.write({self._table_url(name): table})
 
@@ -347,6 +378,10 @@ def _usable() -> Iterator[None]:
         raise
     except (InputError, storage.OutputError) as error:
         raise UnusableOutputError(f"the output cannot be used: {error}") from None
+
+
+def _by_key(records: Iterable[Record | None]) -> dict[str, Record]:
+    return {record.key: record for record in records if record}
 
 
 def _to_parquet(table: pa.Table) -> bytes:

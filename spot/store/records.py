@@ -112,6 +112,7 @@ class Record:
         scores: JSON of one `spot.metrics.Score` a variant and seed. As text, thousands take little memory.
         side_files: for each annotation file, the stamps of the files that were looked for beside it.
         review: JSON of its rows of that table, without their first column; None from version 0.1.
+        problems: those of an evaluation, each by itself and none left out.
     """
 
     video_id: str
@@ -128,6 +129,7 @@ class Record:
     version: str = __version__
     side_files: SideFiles | None = None
     review: str | None = field(default=None, repr=False)
+    problems: list[str] = field(default_factory=list, repr=False)
 
     @property
     def key(self) -> str:

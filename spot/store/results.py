@@ -18,7 +18,8 @@ Settings = Mapping[str, Mapping[str, str]]
 
 CHECKSUM_KEY = b"spot.checksums"
 # Rows are far smaller in Arrow than as Python objects, so they are converted in batches.
-_SCORES_AT_ONCE = 512
+_SCORES_AT_ONCE, _PLACES_AT_ONCE = 128, 4096
+_ORDER = [(name, "ascending") for name in ("video_id", "variant", "seed")]
 
 
 class Results:
@@ -27,34 +28,37 @@ class Results:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._videos: list[dict[str, Any]] = []
         self._scores: list[Score] = []
-        self._tables: dict[str, list[pa.Table]] = {"object_metrics": [], "video_metrics": []}
+        self._places: list[dict[str, Any]] = []
+        self._pieces: dict[str, list[pa.Table]] = {}
         self._summary = Summary()
-        self._review = [REVIEW.empty_table()]
         self._settings_by_tracker: dict[str, Settings] = {}
         self._checksums: Counter[str] = Counter()
         for record in records:
             self.add(record)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Runners pickle an accumulator several times, and a few long columns pickle fastest."""
+        self._convert()
+        self._pieces = {name: [pa.concat_tables(own).combine_chunks()] for name, own in self._pieces.items()}
+        return vars(self)
 
     def add(self, record: Record) -> Self:
         self._videos.append(_video_row(record))
         self._checksums.update(checksums([record]))
         if record.progress.parts:
             self._settings_by_tracker[record.progress.tracker] = record.progress.settings
-        if places := record.places:
-            self._review.append(pa.Table.from_pylist(places, REVIEW))
-        for saved in json.loads(record.scores):
-            self._scores.append(Score.from_dict(saved))
-            self._summary.add(self._scores[-1])
-        if len(self._scores) >= _SCORES_AT_ONCE:
-            self._convert_scores()
+        self._places += record.places
+        self._scores += map(Score.from_dict, json.loads(record.scores))
+        if len(self._scores) >= _SCORES_AT_ONCE or len(self._places) >= _PLACES_AT_ONCE:
+            self._convert()
         return self
 
     def merge(self, other: "Results") -> Self:
         self._videos += other._videos
         self._scores += other._scores
-        self._review += other._review
-        for name, pieces in other._tables.items():
-            self._tables[name] += pieces
+        self._places += other._places
+        for name, pieces in other._pieces.items():
+            self._pieces.setdefault(name, []).extend(pieces)
         self._summary.merge(other._summary)
         self._settings_by_tracker |= other._settings_by_tracker
         self._checksums.update(other._checksums)
@@ -62,18 +66,21 @@ class Results:
 
     def tables(self, settings: Settings, request: Request | None) -> dict[str, pa.Table]:
         """The five tables. `videos` is last, since it vouches for the others."""
-        self._convert_scores()
-        order = [(name, "ascending") for name in ("video_id", "variant", "seed")]
-        tables = {name: pa.concat_tables(pieces).sort_by(order) for name, pieces in self._tables.items()}
-        tables["review"] = pa.concat_tables(self._review).sort_by([("gain", "descending"), *order])
-        rows = sorted(self._videos, key=lambda row: row["video_id"])
+        self._convert()
+        whole = {name: pa.concat_tables(pieces) for name, pieces in self._pieces.items()}
         vouched = {CHECKSUM_KEY: json.dumps(self._checksums, sort_keys=True)}
-        videos = pa.Table.from_pylist(rows, VIDEOS.with_metadata(vouched))
-        return tables | {"summary": self._summary_table(settings, request), "videos": videos}
+        return {
+            "object_metrics": whole["object_metrics"].sort_by(_ORDER),
+            "video_metrics": whole["video_metrics"].sort_by(_ORDER),
+            "review": whole["review"].sort_by([("gain", "descending"), *_ORDER]),
+            "summary": self._summary_table(
+                settings, request, Counter(whole["videos"]["tracker"].to_pylist())
+            ),
+            "videos": whole["videos"].sort_by("video_id").replace_schema_metadata(vouched),
+        }
 
-    def _summary_table(self, settings: Settings, request: Request | None) -> pa.Table:
+    def _summary_table(self, settings: Settings, request: Request | None, counts: Counter[str]) -> pa.Table:
         """Its `settings` are those that all of a variant's trackers had; `trackers` has each's own."""
-        counts = Counter(row["tracker"] for row in self._videos)
         used = {
             tracker: own or (first_settings(request) if request else {})
             for tracker, own in sorted(self._settings_by_tracker.items())
@@ -89,10 +96,19 @@ class Results:
         ]
         return summary.append_column("trackers", pa.array(trackers, pa.list_(TRACKER)))
 
-    def _convert_scores(self) -> None:
-        self._tables["object_metrics"].append(object_table(self._scores))
-        self._tables["video_metrics"].append(video_table(self._scores))
-        self._scores, self._review = [], [pa.concat_tables(self._review).combine_chunks()]
+    def _convert(self) -> None:
+        if self._pieces and not self._videos:
+            return
+        converted = {
+            "object_metrics": object_table(self._scores),
+            "video_metrics": video_table(self._scores),
+            "review": pa.Table.from_pylist(self._places, REVIEW),
+            "videos": pa.Table.from_pylist(self._videos, VIDEOS),
+        }
+        for name, piece in converted.items():
+            self._pieces.setdefault(name, []).append(piece)
+        self._summary.add(*self._scores)
+        self._videos, self._scores, self._places = [], [], []
 
 
 def checksums(records: Iterable[Record]) -> Counter[str]:

@@ -40,11 +40,14 @@ R = TypeVar("R")
 RETRY_DELAYS = (0.1, 0.4, 1.5, 4.0, 10.0)
 BLOCK_BYTES = 4 << 20
 CONCURRENT_REQUESTS = 32
+FILES_A_PAGE = 1000
 SILENT_SECONDS = 30.0
 # Python keeps the bytes of such a file name as halves of pairs, which no table can hold.
 NOT_UTF8 = re.compile(r"[\ud800-\udfff]")
 
 _SCHEME = re.compile(r"(\w+::)*[a-zA-Z][\w+.-]*://")
+# The drivers take what follows a ? or a # for a version.
+_IN_BUCKET = re.compile(r"((?:s3a?|gc?s)://[^/:@?#]+)/[^?#]*[^?#/]")
 _WEB = ("http://", "https://")
 _S3, _GCS = ("s3://", "s3a://"), ("gs://", "gcs://")
 _EXTRAS = {"s3": _S3, "gcs": _GCS}
@@ -97,6 +100,11 @@ def configure(options: Options) -> None:
 def is_local(url: str) -> bool:
     """Whether `url` is a path on this machine."""
     return not _SCHEME.match(url) or url.startswith("file://")
+
+
+def are_local(urls: Iterable[str]) -> bool:
+    """Whether all of these are."""
+    return all(map(is_local, urls))
 
 
 def absolute(url: str | os.PathLike) -> str:
@@ -174,6 +182,38 @@ def list_info(url: str, *, recursive: bool = False, names_begin: str = "") -> li
 def list_files(url: str, *, recursive: bool = False) -> list[str]:
     """The URLs of the files in a folder, sorted; none if there is no such folder."""
     return [file.url for file in list_info(url, recursive=recursive)]
+
+
+def bucket_of(url: str) -> str | None:
+    """The bucket on S3 or GCS in whose `list_page` this file would have the same URL."""
+    match = _IN_BUCKET.fullmatch(url)
+    return match[1] if match and "::" not in url else None
+
+
+def list_page(begin: str, *, after: str) -> tuple[list[FileInfo], bool]:
+    """In one request, the first files of a bucket whose URLs have this beginning, and whether more follow.
+
+    They are in order of URL, in whatever folder they lie, and start with the one that follows `after`.
+    """
+    scheme, _, bucket, prefix = begin.split("/", 3)
+    root = f"{scheme}//{bucket}/"
+    start = after.removeprefix(root)
+
+    def page(fs: fsspec.AbstractFileSystem, _: str) -> tuple[list[FileInfo], bool]:
+        if root.startswith(_S3):
+            asked = {"Prefix": prefix, "StartAfter": start, "MaxKeys": FILES_A_PAGE}
+            answer = fs.call_s3("list_objects_v2", Bucket=bucket, **asked, **fs.req_kw)
+            items = [
+                item | {"name": item["Key"], "size": item["Size"]} for item in answer.get("Contents", ())
+            ]
+        else:
+            asked = {"prefix": prefix, "startOffset": start, "maxResults": FILES_A_PAGE}
+            answer = fs.call("GET", "b/{}/o", bucket, json_out=True, **asked)
+            items = [item | {"size": int(item["size"])} for item in answer.get("items", ())]
+        files = [_file_info(root + item["name"], item | {"type": "file"}) for item in items]
+        return files, bool(answer.get("IsTruncated") or answer.get("nextPageToken"))
+
+    return _request("list", root, page)
 
 
 def read_bytes(url: str) -> bytes:

@@ -37,6 +37,8 @@ def manifest(tmp_path):
 def warm_workers():
     """Keeps the workers from one command to the next, since starting them is most of a small run."""
     import pipelines.archive  # Before the class that they import is replaced.
+    import pipelines.checking
+    import pipelines.evaluation
     import pipelines.watch  # noqa: F401
 
     stop = SUPERVISOR.stop

@@ -4,8 +4,13 @@ import signal
 import pytest
 
 from spot import SpotError
+from spot.jobs.settings import Task
 from spot.jobs.supervision.supervisor import Listener, Supervisor
 from tests.support.runs import wait_for
+
+
+class Probe(Task):
+    function = "probe:ask"
 
 
 @pytest.fixture
@@ -14,7 +19,7 @@ def supervisor(tmp_path, monkeypatch):
         "import os\ndef ask(worker):\n    print('by a library')\n    return os.getpid(), worker.cores\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    supervisor = Supervisor(tracks=False)
+    supervisor = Supervisor(Probe())
     yield supervisor
     supervisor.stop()
 

@@ -9,14 +9,15 @@ import sys
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from spot.errors import SpotError
 from spot.jobs.job import Job
-from spot.jobs.settings import Run
+from spot.jobs.settings import Run, Task
 from spot.store import storage
 from spot.store.records import Record
 
@@ -42,6 +43,9 @@ class Listener:
     def finished(self, record: Record) -> None:
         """A video has ended, well or not."""
 
+    def count_finished(self, video_id: str) -> None:
+        """The same, for a video of a `Task`."""
+
 
 class Supervisor:
     """Lends a worker to each thread that has a video, and starts more as they are needed.
@@ -49,11 +53,11 @@ class Supervisor:
     Attempts are counted here and not in the output, so a run that is interrupted blames no video.
 
     Args:
-        tracks: whether its workers load the tracker when they start.
+        task: what its workers load when they start, in place of the tracker.
     """
 
-    def __init__(self, *, tracks: bool = True) -> None:
-        self._tracks = tracks
+    def __init__(self, task: Task | None = None) -> None:
+        self._loads = task.function if task else "--tracker"
         self._lock = threading.Lock()
         self._workers: list[_Worker] = []
         self._idle: list[_Worker] = []
@@ -62,6 +66,12 @@ class Supervisor:
         self._videos_left = 0
         self._stops = 0
         weakref.finalize(self, _kill, self._workers)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     def expect(self, videos: int, cores: int, listener: Listener) -> None:
         """Start the workers for so many videos now. When fewer videos than cores are left, they share all."""
@@ -85,6 +95,24 @@ class Supervisor:
             self._videos_left -= 1
         self._listener.finished(result[0])
         return result
+
+    def process_batch(self, jobs: Sequence[Job], task: Task) -> list[Any]:
+        """The task's function in a worker. If that is lost, each video gets a call and a result."""
+        call = partial(self.call, jobs[0].entry.video_id, task.stall_seconds, task.function)
+        try:
+            result = call(jobs, task, attempts=ATTEMPTS if len(jobs) == 1 else 1)
+        except WorkerLost as lost:
+            if len(jobs) > 1:
+                return [result for job in jobs for result in self.process_batch([job], task)]
+            cause = f"{jobs[0].entry.place}: the process that read its files {lost}"
+            try:
+                result = call(jobs, task, cause)
+            except WorkerLost:  # The truth is the culprit, so it is left unread.
+                unread = jobs[0].with_each(lambda entry: replace(entry, segments=()))
+                result = call([unread], task, cause, attempts=ATTEMPTS)
+        for job in jobs:
+            self._listener.count_finished(job.entry.video_id)
+        return [result]
 
     def stop(self) -> None:
         """Kill every worker. The videos in hand raise, and are not marked."""
@@ -135,7 +163,7 @@ class Supervisor:
             return result
 
     def _start(self) -> "_Worker":
-        self._workers.append(_Worker(self._listener, tracks=self._tracks))
+        self._workers.append(_Worker(self._listener, self._loads))
         return self._workers[-1]
 
     def _discard(self, worker: "_Worker") -> None:
@@ -177,9 +205,9 @@ class WorkerLost(Exception):
 
 
 class _Worker:
-    def __init__(self, listener: Listener, *, tracks: bool) -> None:
+    def __init__(self, listener: Listener, loads: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "spot.jobs.supervision.worker", *(["--tracker"] if tracks else [])],
+            [sys.executable, "-P", "-m", "spot.jobs.supervision.worker", loads],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

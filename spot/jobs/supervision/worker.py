@@ -1,5 +1,6 @@
-"""The process that decodes and tracks: `python -m spot.jobs.supervision.worker`. It imports no Beam.
+"""The process that works on videos. It imports no Beam.
 
+Its argument says what to load at once: `--tracker`, or the `module:name` of a function.
 It speaks with its supervisor in pickles over its standard input and output, and ends when its input does.
 """
 
@@ -22,8 +23,11 @@ _BEAT_SECONDS = 0.25
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the supervisor decides.
-    if "--tracker" in sys.argv:
+    if sys.argv[1] == "--tracker":
         _load_tracker()
+    else:
+        pkgutil.resolve_name(sys.argv[1])
+    importlib.import_module("spot.video.file")  # Now, while the driver is still starting.
     replies, sending = os.fdopen(os.dup(1), "wb"), threading.Lock()
     os.dup2(2, 1)  # What a library prints must not get among the replies.
     worker, requests = WorkerStatus(), queue.SimpleQueue[list]()
@@ -76,8 +80,7 @@ def _load_tracker() -> None:
     if not was_compiled and tracking.is_compiled():
         # The compiler keeps its memory, which is more than tracking needs; a new process reads the cache.
         os.execv(sys.executable, sys.orig_argv)
-    for name in ("spot.jobs.video", "spot.video.file"):  # Now, while the driver is still starting.
-        importlib.import_module(name)
+    importlib.import_module("spot.jobs.video")
 
 
 if __name__ == "__main__":
