@@ -1,5 +1,6 @@
 """The transforms that begin a pipeline."""
 
+import pickle
 import uuid
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -48,7 +49,8 @@ class ListJobs(beam.PTransform):
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Job]:
         name = uuid.uuid4().hex
         _built_here[name] = self
-        public = [(without_credentials(job), has_signed_links(job)) for job in self.jobs.values()]
+        # Given bytes, Beam need not work out each element's type and pickle it again at every step.
+        public = [pickle.dumps((without_credentials(job), has_signed_links(job))) for job in self.jobs.values()]
         return begin | beam.Create(public, reshuffle=self._reshuffle) | beam.ParDo(_RestoreLinks(name))
 
 
@@ -61,8 +63,8 @@ class _RestoreLinks(beam.DoFn):
         storage.configure(self._options)
         self._read = cache(_entries)
 
-    def process(self, element: tuple[Job, bool]) -> Iterator[Job]:
-        job, signed = element
+    def process(self, element: bytes) -> Iterator[Job]:
+        job, signed = pickle.loads(element)
         if listing := _built_here.get(self._listing):
             yield listing.jobs[job.entry.video_id]
         else:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import pyarrow as pa
@@ -17,9 +17,9 @@ from spot.store.schemas import REVIEW, TRACKER, VIDEOS
 Settings = Mapping[str, Mapping[str, str]]
 
 CHECKSUM_KEY = b"spot.checksums"
-# Rows are far smaller in Arrow than as Python objects, so they are converted in batches.
+# Rows are far smaller as compressed Arrow than as Python objects, so they are converted in batches.
 _SCORES_AT_ONCE, _PLACES_AT_ONCE = 128, 4096
-_ORDER = [(name, "ascending") for name in ("video_id", "variant", "seed")]
+_RUN = ("video_id", "variant", "seed")
 
 
 class Results:
@@ -29,7 +29,7 @@ class Results:
         self._videos: list[dict[str, Any]] = []
         self._scores: list[Score] = []
         self._places: list[dict[str, Any]] = []
-        self._pieces: dict[str, list[pa.Table]] = {}
+        self._pieces: dict[str, list[bytes]] = {}
         self._summary = Summary()
         self._settings_by_tracker: dict[str, Settings] = {}
         self._checksums: Counter[str] = Counter()
@@ -37,9 +37,8 @@ class Results:
             self.add(record)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Runners pickle an accumulator several times, and a few long columns pickle fastest."""
+        """Runners pickle an accumulator several times, which costs little once it is converted."""
         self._convert()
-        self._pieces = {name: [pa.concat_tables(own).combine_chunks()] for name, own in self._pieces.items()}
         return vars(self)
 
     def add(self, record: Record) -> Self:
@@ -67,17 +66,19 @@ class Results:
     def tables(self, settings: Settings, request: Request | None) -> dict[str, pa.Table]:
         """The five tables. `videos` is last, since it vouches for the others."""
         self._convert()
-        whole = {name: pa.concat_tables(pieces) for name, pieces in self._pieces.items()}
+        videos = self._table("videos", ["video_id"])
         vouched = {CHECKSUM_KEY: json.dumps(self._checksums, sort_keys=True)}
         return {
-            "object_metrics": whole["object_metrics"].sort_by(_ORDER),
-            "video_metrics": whole["video_metrics"].sort_by(_ORDER),
-            "review": whole["review"].sort_by([("gain", "descending"), *_ORDER]),
-            "summary": self._summary_table(
-                settings, request, Counter(whole["videos"]["tracker"].to_pylist())
-            ),
-            "videos": whole["videos"].sort_by("video_id").replace_schema_metadata(vouched),
+            "object_metrics": self._table("object_metrics", _RUN),
+            "video_metrics": self._table("video_metrics", _RUN),
+            "review": self._table("review", _RUN).sort_by([("gain", "descending")]),
+            "summary": self._summary_table(settings, request, Counter(videos["tracker"].to_pylist())),
+            "videos": videos.replace_schema_metadata(vouched),
         }
+
+    def _table(self, name: str, order: Sequence[str]) -> pa.Table:
+        table = pa.concat_tables(map(_unpacked, self._pieces[name]))
+        return table.sort_by([(column, "ascending") for column in order])
 
     def _summary_table(self, settings: Settings, request: Request | None, counts: Counter[str]) -> pa.Table:
         """Its `settings` are those that all of a variant's trackers had; `trackers` has each's own."""
@@ -106,7 +107,7 @@ class Results:
             "videos": pa.Table.from_pylist(self._videos, VIDEOS),
         }
         for name, piece in converted.items():
-            self._pieces.setdefault(name, []).append(piece)
+            self._pieces.setdefault(name, []).append(_packed(piece))
         self._summary.add(*self._scores)
         self._videos, self._scores, self._places = [], [], []
 
@@ -117,6 +118,18 @@ def checksums(records: Iterable[Record]) -> Counter[str]:
     for record in records:
         sums[record.source] += int.from_bytes(hashlib.sha256(record.to_bytes()).digest()[:16])
     return sums
+
+
+def _packed(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write(table)
+    return sink.getvalue().to_pybytes()
+
+
+def _unpacked(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
 
 
 def _video_row(record: Record) -> dict[str, Any]:

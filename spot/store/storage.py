@@ -110,6 +110,8 @@ def are_local(urls: Iterable[str]) -> bool:
 def absolute(url: str | os.PathLike) -> str:
     """`url` in a form that means the same from any working folder."""
     url = os.fspath(url)
+    if url.startswith("/") and not url.endswith("/"):  # As most are.
+        return url
     return _LOCAL._strip_protocol(url) if is_local(url) else url.rstrip("/")
 
 
