@@ -30,13 +30,21 @@ def prompt_faults(x: Any, y: Any, width: Any, height: Any, picture: tuple[int, i
     }
 
 
-def box_problem(box: Sequence[Any], picture: tuple[int, int] | None = None) -> str | None:
-    """Why one box cannot be used, or None. With the size of a picture, it is judged as a prompt."""
+def form_problem(box: Sequence[Any]) -> str | None:
+    """Why this is no box at all, or None."""
     try:
-        x, y, width, height = sides = tuple(map(float, () if isinstance(box, str | bytes) else box))
+        _, _, _, _ = sides = tuple(map(float, () if isinstance(box, str | bytes) else box))
     except (TypeError, ValueError):
         return f"the box {box!r} is not four numbers: x, y, width and height"
-    faults = {"is not finite": not math.isfinite(sum(sides))} | box_faults(x, y, width, height)
+    return None if math.isfinite(sum(sides)) else describe(sides, "is not finite")
+
+
+def box_problem(box: Sequence[Any], picture: tuple[int, int] | None = None) -> str | None:
+    """Why one box cannot be used, or None. With the size of a picture, it is judged as a prompt."""
+    if problem := form_problem(box):
+        return problem
+    x, y, width, height = sides = tuple(map(float, box))
+    faults = box_faults(x, y, width, height)
     if picture:
         faults |= prompt_faults(x, y, width, height, picture)
     return next((describe(sides, cause) for cause, found in faults.items() if found), None)

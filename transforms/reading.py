@@ -50,7 +50,9 @@ class ListJobs(beam.PTransform):
         name = uuid.uuid4().hex
         _built_here[name] = self
         # Given bytes, Beam need not work out each element's type and pickle it again at every step.
-        public = [pickle.dumps((without_credentials(job), has_signed_links(job))) for job in self.jobs.values()]
+        public = [
+            pickle.dumps((without_credentials(job), has_signed_links(job))) for job in self.jobs.values()
+        ]
         return begin | beam.Create(public, reshuffle=self._reshuffle) | beam.ParDo(_RestoreLinks(name))
 
 

@@ -58,7 +58,7 @@ def _parse(source: Source) -> list[Part[Detections]]:
     values = first_values(source.data)
     if not source.data.startswith(b"PAR1") and all(re.fullmatch(NUMBER, value) for value in values):
         return [Part("mot", (), partial(_read_mot, _as(source, "mot")))]
-    sheet = read_sheet(source.data, source.name, COLUMNS)
+    sheet = read_sheet(source.data, source.name, COLUMNS, numeric=COLUMNS)
     return native.parts_of(sheet, _read_native, optional=("confidence",))
 
 

@@ -18,10 +18,11 @@ from spot.errors import InputError
 from spot.tracking.states import LOST, READ_AS, ROW_STATES, STATES, TRACKED
 
 COLUMNS = ("frame", "object_id", *SIDES)
+_NUMERIC = ("frame", *SIDES)
 
 
 def parse(source: Source) -> list[Part]:
-    sheet = read_sheet(source.data, source.name, COLUMNS)
+    sheet = read_sheet(source.data, source.name, COLUMNS, _NUMERIC)
     return parts_of(sheet, partial(_read, predicted=source.predicted))
 
 
@@ -56,7 +57,7 @@ def _read(sheet: Sheet, predicted: bool) -> Annotations:
         ]
         rest = _read(sheet.take(np.flatnonzero(~blank)), predicted)
         return replace(rest, problems=listed(problems, sheet.source) + rest.problems)
-    values, faults = numbers(sheet, ("frame", *SIDES))
+    values, faults = numbers(sheet, _NUMERIC)
     state, unknown = _states(sheet) if predicted and "state" in sheet else (None, ())
     if state is not None:
         values[state == LOST, 1:] = np.nan

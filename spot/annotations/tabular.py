@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import lru_cache, reduce
@@ -96,8 +96,11 @@ class Sheet:
         return {row: self.faults[self.line[row]] for row in rows}
 
 
-def read_sheet(data: bytes, source: str, required: Sequence[str]) -> Sheet:
-    """Reads a table of any kind. Raises InputError unless it has the required columns."""
+def read_sheet(data: bytes, source: str, required: Sequence[str], numeric: Sequence[str] = ()) -> Sheet:
+    """Reads a table of any kind. Raises InputError unless it has the required columns.
+
+    The `numeric` columns of a CSV file come as floats if all their cells plainly are, which saves memory.
+    """
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{source}: this is a workbook or an archive; save the table as CSV (UTF-8)")
     if data.startswith(b"PAR1"):
@@ -105,7 +108,7 @@ def read_sheet(data: bytes, source: str, required: Sequence[str]) -> Sheet:
     elif looks_like_json(data):
         sheet = _read_json(data, source)
     else:
-        sheet = _read_csv(data, source, required)
+        sheet = _read_csv(data, source, required, numeric)
     if sheet.columns:
         _check_header(list(sheet.columns), required, source)
     if not sheet.columns or any(not cells.null_count for cells in sheet.columns.values()):
@@ -210,12 +213,14 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip(_SPACES) for cell in cells]
 
 
-def _read_csv(data: bytes, source: str, required: Sequence[str]) -> Sheet:
-    first = re.search(r"\S[^\r\n]{0,79}", decode(data, source))
-    if not first:
-        raise InputError(f"{source}: the file is empty")
+def _read_csv(data: bytes, source: str, required: Sequence[str], numeric: Sequence[str]) -> Sheet:
+    if not data.isascii():
+        decode(data, source)
     known, above, separator, names = _find_header(data, required)
     if not known:
+        first = re.search(r"\S[^\r\n]{0,79}", decode(data, source))
+        if not first:
+            raise InputError(f"{source}: the file is empty")
         wanted = ", ".join(required)
         raise InputError(
             f"{source}, line 1: found no header that names {wanted}; the file begins {first[0]!r}"
@@ -226,10 +231,14 @@ def _read_csv(data: bytes, source: str, required: Sequence[str]) -> Sheet:
     if b' "' in data:
         # PyArrow takes a quote that follows a space for text.
         body = re.sub(rb"([" + separator.encode() + rb']) +(?=")|("[^"]*")', rb"\1\2", data[start:])
-    cells, overlong = _read_rows(body, separator, len(names), source)
+    # Among semicolons, 1.234 may be over a thousand.
+    keys = set(map(column_key, numeric if separator != ";" else ()))
+    plain = keys and _read_plain_rows(body, separator, [column_key(name) in keys for name in names])
+    cells, overlong = (plain, {}) if plain else _read_rows(body, separator, len(names), source)
     line = np.arange(len(cells[0])) + above + 2
-    if quotes := np.count_nonzero(np.frombuffer(body, np.uint8) == ord('"')):
-        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in cells)
+    if quotes := data.count(b'"', start):
+        texts = (column for column in cells if column.type == pa.string())
+        breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in texts)
         line += np.cumsum(breaks) - breaks
         if quotes % 2 and np.any(breaks):
             raise InputError(
@@ -248,6 +257,38 @@ def _read_csv(data: bytes, source: str, required: Sequence[str]) -> Sheet:
     return Sheet(source, columns, line, "line", separator, faults, above + 1)
 
 
+def _parse_csv(
+    body: bytes | memoryview, separator: str, types: Sequence[pa.DataType], on_ragged: Callable | None = None
+) -> pa.Table:
+    names = list(map(str, range(len(types))))
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(body or b"\n"),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)), check_utf8=False, null_values=[""]
+        ),
+    )
+
+
+def _read_plain_rows(
+    body: bytes | memoryview, separator: str, is_numeric: Sequence[bool]
+) -> list[pa.Array] | None:
+    """The columns, unless a row is too short or long, or a numeric cell needs a closer look."""
+    try:
+        columns = _parse_csv(
+            body, separator, [pa.float64() if each else pa.string() for each in is_numeric]
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    return [columns.pop(0).combine_chunks() for _ in is_numeric]  # Only one is ever held twice.
+
+
 def _read_rows(
     body: bytes | memoryview, separator: str, width: int, source: str
 ) -> tuple[list[pa.Array], dict[int, int]]:
@@ -258,26 +299,15 @@ def _read_rows(
         ragged[row.number - 1] = _split(row.text, separator)
         return "skip"
 
-    names = list(map(str, range(width)))
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(body or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        )
+        table = _parse_csv(body, separator, [pa.string()] * width, set_aside)
     except pa.ArrowInvalid:
         raise InputError(f"{source}: a row is over 1 MB long; is a quotation mark left open?") from None
     if ragged:
         padded = zip(*((row + [""] * width)[:width] for row in ragged.values()), strict=True)
         regular = np.delete(np.arange(len(table) + len(ragged)), list(ragged))
         order = np.argsort(np.append(regular, list(ragged)), kind="stable")
-        table = pa.concat_tables([table, pa.table(list(map(list, padded)), names)]).take(order)
+        table = pa.concat_tables([table, pa.table(list(map(list, padded)), table.column_names)]).take(order)
     overlong = {row: len(cells) for row, cells in ragged.items() if any(cells[width:])}
     return [column.combine_chunks() for column in table.columns], overlong
 

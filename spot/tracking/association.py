@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from spot.boxes import Box, box_problem
+from spot.boxes import Box, box_problem, form_problem
 from spot.errors import InputError
 from spot.overlap import overlap
 from spot.tracking.affinity import Track, affinities, colour_distances, signature_of
@@ -80,7 +80,7 @@ def checked_detections(detections: GivenDetections, size: tuple[int, int]) -> li
     checked = []
     for given in detections:
         box, confidence, label = given if isinstance(given, Detection) else Detection(given)  # type: ignore[arg-type]
-        if (problem := box_problem(box, size)) and ("four numbers" in problem or "finite" in problem):
+        if (problem := box_problem(box, size)) and form_problem(box):
             raise InputError(f"a detection: {problem}")
         if not 0 <= confidence <= 1:
             raise InputError(f"a detection's confidence must be from 0 to 1, not {confidence!r}")

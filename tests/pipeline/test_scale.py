@@ -1,5 +1,6 @@
 """Memory, requests and installs: what only shows on long videos, many videos or another machine's layout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 from spot.jobs import Run, make_plan
+from spot.jobs.supervision.supervisor import ENVIRONMENT
 from spot.jobs.video import process_video
 from spot.store import storage
 from spot.store.output import Output
@@ -75,12 +77,12 @@ def repeated(path, pictures, frames):
 def peak_megabytes(folder, pictures, frames, boxes):
     folder.mkdir()
     repeated(folder / "long.mp4", pictures, frames)
-    write_boxes(
-        folder / "truth.csv", [(frame, *box) for frame in range(0, frames, 25) for box in boxes.items()]
-    )
+    write_boxes(folder / "truth.csv", [(frame, *box) for frame in range(frames) for box in boxes.items()])
     manifest = write_csv(folder / "manifest.csv", "video,truth", [("long.mp4", "truth.csv")])
     command = [sys.executable, "-c", PEAK_MEMORY, manifest, folder / "out"]
-    status, tracked, kilobytes = subprocess.check_output(command, cwd=REPOSITORY, text=True).split()
+    status, tracked, kilobytes = subprocess.check_output(
+        command, cwd=REPOSITORY, env=os.environ | ENVIRONMENT, text=True
+    ).split()
     assert (status, int(tracked)) == ("ok", frames)
     print(f"{frames} frames: {int(kilobytes) / 1024:.0f} MB")
     return int(kilobytes) / 1024

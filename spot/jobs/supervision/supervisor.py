@@ -24,8 +24,9 @@ from spot.store.records import Record
 ATTEMPTS = 3
 
 _TICK_SECONDS = 0.25
-# Each worker has its own core, and idle thread pools only slow its start.
-_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Each worker has its own core, and idle thread pools only slow its start. Arrow's own allocator would keep
+# the memory of reading a large file, where the tracker cannot use it.
+ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 # Is told that so many more "frames" or "boxes" are done, on the thread that has the video.
 Count = Callable[[str, int], None]
@@ -211,7 +212,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=_ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
         self.replies: queue.SimpleQueue[tuple[str, Counter[str], Any]] = queue.SimpleQueue()
         self.was_ready = False
