@@ -79,6 +79,23 @@ def test_a_dask_scheduler_with_two_workers(bucket):
         trackers = client.run(eval, "len(__import__('psutil').Process().children())")
         assert list(trackers.values()) == [1, 1]
         assert "Submitting 1 video" in redo_one(bucket, "dask", *options)
+        check_and_evaluate(bucket, *options)
+
+
+def check_and_evaluate(bucket, *options):
+    url = bucket.url
+    status, output = submit(
+        "pipelines", "check", f"{url}/manifest.csv", "-o", f"{url}/checked", *bucket.flags, *options
+    )
+    assert status == 1 and "1 problem in 1 of 9 videos" in output, output
+    runs = "".join(f"{name}.mp4,{name}-truth.csv,clip0-truth.csv\n" for name in LENGTHS)
+    storage.write_bytes(f"{url}/scored.csv", f"video,truth,predictions\n{runs}".encode())
+    for out, own in (("scored", options), ("scored-here", ())):
+        status, output = submit(
+            "pipelines", "evaluate", f"{url}/scored.csv", "-o", f"{url}/{out}", *bucket.flags, *own
+        )
+        assert status == 0, output
+    assert all(rows(f"{url}/scored", name) == rows(f"{url}/scored-here", name) for name in TABLES[2:])
 
 
 def redo_one(bucket, out, *options):

@@ -39,10 +39,19 @@ def submit(*arguments, **environment):
     return run.returncode, output
 
 
-@contextmanager
 def service(*arguments, port=None, **environment):
     """A module that runs, and listens on `port`, until the block ends. Then its children end too."""
-    with _confined(arguments, environment) as process:
+    return _running(_confined(arguments, environment), port)
+
+
+def listening(command, port):
+    """The same for any program that listens on loopback alone."""
+    return _running(subprocess.Popen(command, start_new_session=True), port)
+
+
+@contextmanager
+def _running(process, port):
+    with process:
         try:
             wait_for(lambda: port is None or process.poll() is not None or _listens(port))
             assert process.poll() is None

@@ -18,7 +18,7 @@ from transforms import Run, TrackVideos, WriteTables
 
 
 def _die_after(record, fatal):
-    if f"{record.video_id}:{record.row['segments'][-1]['number']}!" in fatal:
+    if any(f"{record.video_id}:{segment['number']}!" in fatal for segment in record.row["segments"]):
         os.kill(os.getpid(), signal.SIGKILL)
     return record
 
