@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -152,7 +153,6 @@ def workers(bench: Bench) -> None:
     manifests = {
         "`single`": write_manifest(bench, "single", whole_suite(bench, "single")),
         "1080p": write_manifest(bench, "large", [generated(bench, bench.scaled(240), (1920, 1080), 5)], 8),
-        "ten frames each": short_videos(bench, bench.scaled(600)),
     }
     rows = []
     for name, manifest in manifests.items():
@@ -181,8 +181,9 @@ def archive(bench: Bench) -> None:
     )
 
 
-def s3(bench: Bench) -> None:
-    """The same runs on local disk and on moto's S3 server on loopback, and a video's requests."""
+@contextmanager
+def local_s3() -> Iterator[tuple[dict[str, str], list[str], list[logging.LogRecord]]]:
+    """moto's server with a bucket `bench`: the driver's options, those as flags, and its log of requests."""
     import s3fs
     from moto.server import ThreadedMotoServer
 
@@ -190,14 +191,19 @@ def s3(bench: Bench) -> None:
     logging.getLogger("werkzeug").addFilter(requests.append)  # It returns None, so nothing is printed.
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
-    access = {
-        "endpoint_url": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-        "key": "none",
-        "secret": "none",
-    }
-    options = [f"--storage-option=s3.{key}={value}" for key, value in access.items()]
-    files = s3fs.S3FileSystem(**access)
-    files.mkdir("bench")
+    port = server.get_host_and_port()[1]
+    access = {"endpoint_url": f"http://127.0.0.1:{port}", "key": "none", "secret": "none"}
+    try:
+        s3fs.S3FileSystem(**access).mkdirs("bench", exist_ok=True)
+        yield access, [f"--storage-option=s3.{key}={value}" for key, value in access.items()], requests
+    finally:
+        server.stop()
+        logging.getLogger("werkzeug").removeFilter(requests.append)
+
+
+def s3(bench: Bench) -> None:
+    """The same runs on local disk and on moto's S3 server on loopback, and a video's requests."""
+    import s3fs
 
     def measure(labelled: Labelled, copies: int) -> tuple[float, float, int]:
         video, truth = (f"s3://bench/{path.name}" for path in (labelled.video, labelled.truth))
@@ -211,15 +217,14 @@ def s3(bench: Bench) -> None:
         return local.seconds, remote.seconds, len(requests)
 
     rows = []
-    try:
+    with local_s3() as (access, options, requests):
+        files = s3fs.S3FileSystem(**access)
         for name, labelled, more in (
             ("ten small frames", generated(bench, 10, _SMALL, 1), bench.scaled(30)),
             ("1080p, 5 objects", generated(bench, bench.scaled(240), (1920, 1080), 5), 4),
         ):
             few, many = measure(labelled, 1), measure(labelled, 1 + more)
             rows.append((name, *((after - before) / more for before, after in zip(few, many, strict=True))))
-    finally:
-        server.stop()
     print_table(("one more video of", "seconds, disk", "seconds, S3", "requests"), rows)
 
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import io
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pyarrow.csv
 import pyarrow.parquet
@@ -37,13 +39,19 @@ def _check(manifest: Path) -> None:
             raise RuntimeError(problems)
 
 
+@mock.patch("pipelines.evaluation.SECONDS_WORTH_A_PIPELINE", math.inf)
+def _evaluate(manifest: Path, out: Path) -> None:
+    """Likewise kept in this process."""
+    in_this_process("evaluate", manifest, "-o", out)
+
+
 def _steps(bench: Bench, manifest: Path, out: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     folder, videos = bench.fresh("tools"), rows_of(out, "videos")
     video, truth = videos[0]["url"], videos[0]["segments"][0]["truth"]
     rows = [(each["video_id"], video, truth, truth) for each in videos]
     scored = write_csv(folder / "manifest.csv", ("video_id", "video", "truth", "predictions"), rows)
     yield "`spot check`", partial(_check, manifest)
-    yield "`spot evaluate`", partial(in_this_process, "evaluate", scored, "-o", folder / "scores")
+    yield "`spot evaluate`", partial(_evaluate, scored, folder / "scores")
     yield "`spot report`", partial(in_this_process, "report", out, "-o", folder / "report.html")
     for name in _EXPORTS if len(videos) == 1 else _EXPORTS[:1]:
         yield (

@@ -1,6 +1,5 @@
 """One evaluation: find the videos whose scores still stand, score the others, and write the tables."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 # Work that takes less than starting Beam and its workers would save is done without them.
 SECONDS_WORTH_A_PIPELINE = 4.0
-_SECONDS_TO_JUDGE = 0.1
+_SECONDS_TO_JUDGE, _SECONDS_FOR_IMPORTS = 0.1, 1.0
 # A batch costs about as much as two small videos, and the workers wait for the last one.
 _LARGEST_BATCH, _BATCHES_A_WORKER, _WORKERS_OF_A_CLUSTER = 64, 16, 64
 
@@ -63,15 +62,15 @@ def _score_while_quick(
 ) -> dict[str, Record]:
     """Score in this process, until the pace shows that the rest is worth a pipeline."""
     records: dict[str, Record] = {}
-    step, began = _least_batch(jobs, evaluation), math.inf
+    step, began = _least_batch(jobs, evaluation), time.monotonic() + _SECONDS_FOR_IMPORTS
     for start in range(0, len(jobs), step):
         spent, timed, left = time.monotonic() - began, max(start - step, 1), len(jobs) - start
-        if spent > _SECONDS_TO_JUDGE and spent / timed * left > SECONDS_WORTH_A_PIPELINE:
+        if spent > _SECONDS_TO_JUDGE and left > step and spent / timed * left > SECONDS_WORTH_A_PIPELINE:
             break
         for record in evaluate_videos(jobs[start : start + step], evaluation):
             records[record.key] = record
             display.finished(record)
-        began = min(began, time.monotonic())  # The first step also pays for imports.
+        began = min(began, time.monotonic())  # The first step counts only if it is long.
     return records
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from spot.errors import UsageError, install_extra
+from spot.errors import SpotError, UsageError, install_extra
 from spot.store import storage
 
 if TYPE_CHECKING:
@@ -97,8 +97,8 @@ class Launcher:
             add_graph(pipeline)
             try:
                 pipeline.run()
-            except storage.OutputError as error:
-                raise storage.OutputError(str(error).partition(_BEAMS_ADDITION)[0]) from None
+            except SpotError as error:
+                raise type(error)(str(error).partition(_BEAMS_ADDITION)[0]) from None
 
     def explain(self, error: Exception) -> str:
         """The words of a runner's error, and our extra if it has the package that is missing."""

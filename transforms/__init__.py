@@ -4,6 +4,8 @@
     with beam.Pipeline(EmbeddedRunner(workers=4)) as pipeline:
         pipeline | ReadManifest("s3://bucket/manifest.csv") | TrackVideos(run) | WriteTables(run)
 
+`EvaluateVideos` and `CheckVideos` take the place of `TrackVideos` for `spot evaluate` and `spot check`.
+
 Only manifest entries and small records cross a shuffle. Frames and their rows never enter Beam.
 """
 

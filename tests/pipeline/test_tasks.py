@@ -14,6 +14,7 @@ from spot.jobs.checking import check_videos
 from spot.jobs.links import with_credentials, without_credentials
 from spot.manifest import by_video, read_manifest
 from spot.store import storage
+from spot.store.records import video_key
 from tests.support.runs import (
     TABLES,
     files,
@@ -107,15 +108,24 @@ def test_an_evaluation_that_turns_out_to_be_long_goes_on_in_a_pipeline(
 ):
     spot("evaluate", scored, "-o", tmp_path / "quick")
     monkeypatch.setattr(launching, "SECONDS_WORTH_A_PIPELINE", 0)
-    monkeypatch.setattr(launching, "_SECONDS_TO_JUDGE", -1)
+    monkeypatch.setattr(launching, "_SECONDS_TO_JUDGE", 0)
+    monkeypatch.setattr(launching, "_SECONDS_FOR_IMPORTS", 1e9)
     assert again(scored, "--workers", 1) == "a"
     assert_same_scores(out, tmp_path / "quick")
     assert again(scored) == ""
 
 
 def test_a_small_evaluation_imports_no_beam(scored, out):
+    scored.write_text("".join(scored.read_text().splitlines(True)[:5]))
     imports = run_spot("evaluate", scored, "-o", out, PYTHONPROFILEIMPORTTIME="1").stderr
     assert "spot.jobs.evaluate" in imports and "apache_beam" not in imports
+
+
+@pytest.mark.slow
+def test_an_output_that_a_worker_cannot_use_is_blamed_on_no_video(scored, out, spot, capsys):
+    (out / "_spot/records" / f"{video_key('b')}.json").mkdir(parents=True)
+    assert spot("evaluate", scored, "-o", out, "--runner=DirectRunner", "--workers=1") != 0
+    assert capsys.readouterr().err.endswith(".json: it is a folder, not a file\n")
 
 
 def test_a_dry_run_writes_nothing(scored, out, spot):

@@ -137,7 +137,7 @@ class Supervisor:
 
         Raises:
             WorkerLost: in every attempt the worker died, or made no progress for `stall_seconds`.
-            OutputError: the function raised it.
+            SpotError: the function raised it.
         """
         stops, request = self._stops, ("call", function, arguments, storage.configured)
         while True:
@@ -159,7 +159,7 @@ class Supervisor:
                 raise
             with self._lock:
                 self._idle += [worker] if worker in self._workers else []
-            if isinstance(result, storage.OutputError):
+            if isinstance(result, SpotError):
                 raise result
             return result
 

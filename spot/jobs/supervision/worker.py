@@ -15,6 +15,7 @@ import threading
 import time
 from typing import Any
 
+from spot.errors import SpotError
 from spot.jobs.supervision.status import WorkerStatus
 from spot.store import storage
 
@@ -65,7 +66,7 @@ def main() -> None:
         worker.share = 0.0
         try:
             result = pkgutil.resolve_name(function)(*arguments, worker=worker)
-        except storage.OutputError as error:
+        except SpotError as error:
             result = error
         send("done", worker.counts, result)
 
