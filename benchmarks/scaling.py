@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.bench import Bench, Usage, at_least, at_most, print_table, print_targets, spot
 from benchmarks.inputs import generated, write_csv
@@ -72,13 +73,14 @@ def planning(bench: Bench) -> None:
         run = Run("s3://bench/tracked", storage_options={"s3": access})
         output, jobs = run.open_output(), read_jobs(manifest)
         output.require(run.request)
+        records = {}
         for job, inputs in zip(jobs, look_at([job.entry for job in jobs], {}), strict=True):
-            own = replace(record, video_id=job.entry.video_id, source=job.source, **vars(inputs))
+            records[job.key] = own = replace(record, video_id=job.entry.video_id, source=job.source, **vars(inputs))
             put(output.private_url("records", job.key), own.to_bytes())
             for name, data in parts.items():
                 put(output.part_url(name, job.key, 0), data)
-        output.write_index("records")
-        output.publish(output.records().values(), run.settings)
+        with mock.patch.object(output, "read_private", lambda _, key: records[key].to_bytes()):  # For speed.
+            output.publish(records.values(), run.settings)
         requests.clear()
         again = spot("run", manifest, "-o", run.out, *options)
         if f"{videos:,} videos up to date" not in again.output:
