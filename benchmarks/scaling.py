@@ -75,7 +75,9 @@ def planning(bench: Bench) -> None:
         output.require(run.request)
         records = {}
         for job, inputs in zip(jobs, look_at([job.entry for job in jobs], {}), strict=True):
-            records[job.key] = own = replace(record, video_id=job.entry.video_id, source=job.source, **vars(inputs))
+            records[job.key] = own = replace(
+                record, video_id=job.entry.video_id, source=job.source, **vars(inputs)
+            )
             put(output.private_url("records", job.key), own.to_bytes())
             for name, data in parts.items():
                 put(output.part_url(name, job.key, 0), data)
