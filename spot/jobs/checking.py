@@ -21,7 +21,7 @@ from spot.jobs.supervision.status import WorkerStatus
 from spot.manifest import Entry
 from spot.store import storage
 from spot.store.freshness import files_of, note_side_file, stamp_all, total_bytes
-from spot.store.records import SideFiles
+from spot.store.records import SideFiles, cause_of
 from spot.tracking.association import SURE_CONFIDENCE
 from spot.tracking.limits import crowd_problem, frame_size_problem
 from spot.video import Video, open_video
@@ -100,7 +100,7 @@ def check_videos(
     else:
         saved = parse_findings({job.key: output.read_private("findings", job.key) for job in jobs})
         kept, fingerprints = compare(jobs, saved, check.depth)
-        new = {job.key: check_video(job.entry, check.depth, worker) for job in jobs if job.key not in kept}
+        new = {job.key: _check_or_fail(job.entry, check.depth, worker) for job in jobs if job.key not in kept}
         for key, findings in new.items():
             findings.fingerprint = None if findings.problems else fingerprints[key]
     output.write({output.private_url("findings", key): each.to_bytes() for key, each in new.items()})
@@ -110,6 +110,13 @@ def check_videos(
 def parse_findings(files: Mapping[str, bytes | None]) -> dict[str, Findings]:
     """Those of an output's files that are whole, by key."""
     return {key: findings for key, data in files.items() if (findings := Findings.from_bytes(data))}
+
+
+def _check_or_fail(entry: Entry, depth: Depth, worker: WorkerStatus | None) -> Findings:
+    try:
+        return check_video(entry, depth, worker)
+    except Exception as error:
+        return Findings([storage.redact(f"{entry.place}: {cause_of(error)}")], video_id=entry.video_id)
 
 
 def check_video(entry: Entry, depth: Depth, worker: WorkerStatus | None = None) -> Findings:

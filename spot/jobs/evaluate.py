@@ -4,6 +4,7 @@ import itertools
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
@@ -23,7 +24,7 @@ from spot.metrics import Score, misnamed_prompts, score_video
 from spot.store import storage
 from spot.store.claim import Claim
 from spot.store.freshness import note_side_file, row_of
-from spot.store.records import FAILED, OK, PARTIAL, Progress, Record, SideFiles, error_text
+from spot.store.records import FAILED, OK, PARTIAL, Progress, Record, SideFiles, cause_of, error_text
 from spot.store.request import Request
 from spot.store.results import Results, Settings
 from spot.video import frame_times
@@ -71,7 +72,7 @@ def evaluate_videos(jobs: Sequence[Job], evaluation: Evaluation, lost: str | Non
     # After a lost worker the video is left alone, since even asking for it may hang.
     kept, fingerprints = ({}, {}) if lost else compare(jobs, output.records([job.key for job in jobs]))
     records = storage.map_requests(
-        lambda job: _evaluate_video(job, fingerprints.get(job.key), lost),
+        lambda job: _evaluate_or_fail(job, fingerprints.get(job.key), lost),
         [job for job in jobs if job.key not in kept],
         local=storage.are_local(url for job in jobs for url in job.urls),
     )
@@ -160,6 +161,17 @@ class _Reference:
         start, (first, last) = self.prompts.frame[0], predictions.frame[[0, -1]]
         is_late = predictions.present[0] and first < start and last < self.truth.frame[-1]
         return replace(predictions, frame=predictions.frame + start) if is_late else predictions
+
+
+def _evaluate_or_fail(job: Job, fingerprint: str | None, lost: str | None) -> Record:
+    """A video that raises fails, and its truth counts as missed unless that raises too."""
+    try:
+        return _evaluate_video(job, fingerprint, lost)
+    except Exception as error:
+        cause = f"{job.entry.place}: {cause_of(error)}"
+    with suppress(Exception):
+        return _evaluate_video(job, None, cause)
+    return _evaluate_video(job.without_files(), None, cause)
 
 
 def _evaluate_video(job: Job, fingerprint: str | None, lost: str | None) -> Record:

@@ -44,6 +44,10 @@ class Job:
         """The job with this change to each of its entries."""
         return replace(self, entry=change(self.entry), more_runs=tuple(map(change, self.more_runs)))
 
+    def without_files(self) -> "Job":
+        """The job with nothing left to read, to report a video whose truth cannot even be opened."""
+        return self.with_each(lambda entry: replace(entry, segments=()))
+
     @property
     def key(self) -> str:
         return video_key(self.entry.video_id)

@@ -2,8 +2,6 @@
 
 import json
 import re
-import textwrap
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from spot.annotations import Annotations
-from spot.errors import InputError, SpotError
+from spot.errors import InputError
 from spot.jobs import review
 from spot.jobs.annotation_files import AnnotationFiles, PromptSource, annotation_problems
 from spot.jobs.job import FROM_COMMAND_LINE, Job
@@ -34,11 +32,9 @@ from spot.store.freshness import (
     with_known,
 )
 from spot.store.output import of_run, read_parquet
-from spot.store.records import FAILED, OK, PARTIAL, Checkpoint, Progress, Record, digest, error_text
+from spot.store.records import FAILED, OK, PARTIAL, Checkpoint, Progress, Record, cause_of, digest, error_text
 from spot.tracking.association import ID_PREFIX
 from spot.tracking.smoothing import HORIZON
-
-_LONGEST_INTERNAL_ERROR = 300
 
 
 def process_video(job: Job, run: Run, worker: WorkerStatus | None = None) -> tuple[Record, bytes | None]:
@@ -57,20 +53,12 @@ def process_video(job: Job, run: Run, worker: WorkerStatus | None = None) -> tup
     except storage.OutputError:
         raise
     except Exception as error:
-        return work.fail(_cause(error), lasting=not isinstance(error, storage.StorageError)), job.checkpoint
+        return work.fail(cause_of(error), lasting=not isinstance(error, storage.StorageError)), job.checkpoint
 
 
 def fail_video(job: Job, run: Run, cause: str, read_truth: bool, worker: WorkerStatus) -> Record:
     """Record the failure of a video whose worker was lost."""
     return _Work(job, run).fail(cause, read_truth=read_truth)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, SpotError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    what = textwrap.shorten(storage.redact(f"{type(error).__name__}: {error}"), _LONGEST_INTERNAL_ERROR)
-    return f"internal error: {what} ({place.filename.rpartition('/')[2]}, line {place.lineno})"
 
 
 def _lengths(row: dict[str, Any], progress: Progress, end: int | None) -> dict[int, tuple[str, int]]:

@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import re
+import textwrap
+import traceback
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,6 +13,7 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
+from spot.errors import SpotError
 from spot.store import storage
 from spot.store.schemas import FORMAT_VERSION, REVIEW
 from spot.version import __version__
@@ -18,6 +21,7 @@ from spot.version import __version__
 OK, PARTIAL, FAILED = "ok", "partial", "failed"
 KEY_PATTERN = "[a-z0-9-]*[0-9a-f]{20}"
 _MOST_PROBLEMS = 25
+_LONGEST_INTERNAL_ERROR = 300
 
 Stamps = dict[str, str | None]
 SideFiles = dict[str, Stamps]
@@ -153,6 +157,15 @@ class Record:
             return cls(**fields | {"progress": Progress(**fields["progress"])})
         except (ValueError, KeyError, TypeError):
             return None
+
+
+def cause_of(error: Exception) -> str:
+    """Why a video failed, in a line. A fault of ours also says where it was raised."""
+    if isinstance(error, SpotError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    what = textwrap.shorten(storage.redact(f"{type(error).__name__}: {error}"), _LONGEST_INTERNAL_ERROR)
+    return f"internal error: {what} ({place.filename.rpartition('/')[2]}, line {place.lineno})"
 
 
 def error_text(problems: Iterable[str]) -> str | None:

@@ -9,7 +9,8 @@ from apache_beam.testing.util import assert_that, equal_to
 
 from pipelines import evaluation as launching
 from pipelines.runner import EmbeddedRunner
-from spot.jobs import evaluate, read_jobs
+from spot import InputError
+from spot.jobs import annotation_files, checking, evaluate, read_jobs
 from spot.jobs.checking import check_videos
 from spot.jobs.links import with_credentials, without_credentials
 from spot.manifest import by_video, read_manifest
@@ -101,6 +102,29 @@ def test_scores_are_not_kept_if_a_change_or_an_outage_could_hide_in_them(scored,
     assert again(scored) == "abc"
     monkeypatch.setattr(storage, "_VERSION_FIELDS", ())
     assert [again(scored), again(scored)] == ["abc", "abc"]
+
+
+def test_a_video_that_raises_stops_no_other(scored, out, again, monkeypatch):
+    def read(url, **options):
+        if url.endswith(("a-short.csv", "b-truth.csv")):
+            raise MemoryError
+        return read_annotations(url, **options)
+
+    def judge(source, truth, *rest):
+        if "a-truth" in truth.files[0][1].source:
+            raise InputError("https://host/a?sig=hunter2 is odd")
+        return []
+
+    read_annotations = annotation_files.read_annotations
+    monkeypatch.setattr(annotation_files, "read_annotations", read)
+    again(scored, status=1)
+    assert [video["status"] for video in videos(out).values()] == ["failed", "failed", "ok"]
+    assert "internal error: MemoryError" in videos(out)["b"]["error"]
+    assert [row["video_id"] for row in rows(out, "video_metrics")] == ["a", "a", "c", "c"]
+
+    monkeypatch.setattr(checking, "annotation_problems", judge)
+    found = check_videos(read_jobs(str(scored)), Check(str(out)))
+    assert [len(each.problems) for each in found] == [1, 1, 0] and "hunter2" not in repr(found)
 
 
 def test_an_evaluation_that_turns_out_to_be_long_goes_on_in_a_pipeline(

@@ -11,7 +11,6 @@ import weakref
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -109,8 +108,7 @@ class Supervisor:
             try:
                 result = call(jobs, task, cause)
             except WorkerLost:  # The truth is the culprit, so it is left unread.
-                unread = jobs[0].with_each(lambda entry: replace(entry, segments=()))
-                result = call([unread], task, cause, attempts=ATTEMPTS)
+                result = call([jobs[0].without_files()], task, cause, attempts=ATTEMPTS)
         for job in jobs:
             self._listener.count_finished(job.entry.video_id)
         return [result]
