@@ -2,7 +2,7 @@
 
 OUT/_spot/ holds the request in run.json, and each video's `records`, `checkpoints` and `milestones`. New
 parts of a finished video wait in `staged`, the boxes of --box are in `prompts`, and claims are in `scratch`.
-A check keeps its `findings` there. In a bucket, records.index has a copy of each record with its version,
+A check keeps its `findings` there. On S3 or GCS, records.index has a copy of each record with its version,
 which is used only while a listing shows the same version.
 
 These rules make it safe for a run to die, or to be taken over, at any moment:

@@ -153,7 +153,7 @@ class Output:
     def read_listed(self, kind: str, versions: Mapping[str, str]) -> dict[str, bytes | None]:
         """The files with these `versions`. Those that are unchanged since `write_index` come from there."""
         files: dict[str, bytes | None] = {}
-        if len(versions) > 1 and not self.is_local:
+        if len(versions) > 1 and self._has_index:
             with suppress(InputError):  # It is missing or damaged, and only ever saves time.
                 rows = read_parquet(self._index_url(kind)).to_pylist()
                 files = {
@@ -164,8 +164,8 @@ class Output:
         return files | dict(zip(rest, read, strict=True))
 
     def write_index(self, kind: str) -> None:
-        """In a bucket, copy all the `records` or `findings` into one file, each with its version."""
-        if not self.is_local:
+        """On S3 or GCS, copy all the `records` or `findings` into one file, each with its version."""
+        if self._has_index:
             versions = self.versions(kind)  # First, so that no copy is older than its version.
             files = self.read_listed(kind, versions)
             rows = [{"key": key, "version": versions[key], "data": files[key]} for key in versions]
@@ -243,6 +243,11 @@ class Output:
         name = re.compile(rf"/({KEY_PATTERN})\.{_SUFFIXES[kind]}$")
         files = storage.list_info(self._private(kind))
         return {match[1]: file.stamp for file in files if (match := name.search(file.url))}
+
+    @property
+    def _has_index(self) -> bool:
+        """Other storages may tell no version, or only the second, so a stale copy could pass for the file."""
+        return bool(storage.bucket_of(self._private()))
 
     def _index_url(self, kind: str) -> str:
         return self._private(f"{kind}.index")

@@ -10,6 +10,7 @@ from spot.jobs.video import process_video
 from spot.store import lookup, storage
 from spot.store.freshness import look_at, stamp, stamp_all
 from spot.store.output import Output
+from spot.store.records import video_key
 from spot.store.schemas import PER_VIDEO
 from tests.support.runs import jobs_of, write_archive, write_csv
 
@@ -86,6 +87,15 @@ def test_a_server_lists_the_stamps_that_it_gives_for_single_files(request, kind,
     if kind == "s3":
         bucket.answers["GET"] = (403, "AccessDenied")  # Files may be asked for, but not listed.
         assert all(stamp_all(files[:7]).values())
+
+
+def test_a_storage_without_versions_never_gives_a_stale_copy(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_VERSION_FIELDS", ())
+    output, keys = Output(f"memory://{tmp_path.name}"), [video_key(name) for name in "ab"]
+    for data in (b"old", b"new"):
+        output.write({output.private_url("records", key): data for key in keys})
+        assert output.read_listed("records", output.versions("records")) == dict.fromkeys(keys, data)
+        output.write_index("records")
 
 
 def test_finished_videos_cost_no_requests_of_their_own_and_every_change_is_noticed(tmp_path, s3):
