@@ -8,7 +8,7 @@ from pipelines.launcher import Launcher
 from pipelines.tasks import run_task
 from spot import SpotError
 from spot.jobs import Job, Supervisor
-from spot.jobs.checking import Check, Findings, parse_findings
+from spot.jobs.checking import Check, Findings, saved_findings
 from spot.jobs.reuse import still_standing
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def run_check(jobs: Sequence[Job], check: Check, launcher: Launcher) -> list[Findings] | None:
     """The findings of each job, or None if the job was only submitted, and is not waited for."""
-    kept = {} if launcher.makes_template else still_standing(jobs, _saved(jobs, check), check.depth)
+    kept = {} if launcher.makes_template else still_standing(jobs, saved_findings(jobs, check))
     pending = [job for job in jobs if job.key not in kept]
     if kept:
         say(f"{counted(len(kept), 'video')} up to date, {len(pending):,} to do.")
@@ -35,15 +35,9 @@ def run_check(jobs: Sequence[Job], check: Check, launcher: Launcher) -> list[Fin
             elif not run_task(add_graph, pending, check, launcher, display):
                 return None
         check.open_output().write_index("findings")
-    found = kept | _saved(pending, check)
+    found = kept | saved_findings(pending, check)
     if lacking := len(jobs) - len(found):
         raise SpotError(
             f"the findings of {counted(lacking, 'video')} are not in the output; do the workers share it?"
         )
     return [found[job.key] for job in jobs]
-
-
-def _saved(jobs: Sequence[Job], check: Check) -> dict[str, Findings]:
-    output, keys = check.open_output(), {job.key for job in jobs}
-    versions = {key: version for key, version in output.versions("findings").items() if key in keys}
-    return parse_findings(output.read_listed("findings", versions))

@@ -21,7 +21,7 @@ from spot.jobs.supervision.status import WorkerStatus
 from spot.manifest import Entry
 from spot.store import storage
 from spot.store.freshness import files_of, note_side_file, stamp_all, total_bytes
-from spot.store.records import SideFiles, cause_of
+from spot.store.records import SideFiles, cause_of, video_key
 from spot.tracking.association import SURE_CONFIDENCE
 from spot.tracking.limits import crowd_problem, frame_size_problem
 from spot.video import Video, open_video
@@ -88,6 +88,10 @@ class Check(Task):
     storage_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     stall_seconds: float = STALL_SECONDS
 
+    def file_key(self, job: Job) -> str:
+        """Names a video's saved findings. Checks of other manifests or depths may share the output."""
+        return video_key(f"{job.source} {self.depth} {job.entry.video_id}")
+
 
 def check_videos(
     jobs: Sequence[Job], check: Check, lost: str | None = None, worker: WorkerStatus | None = None
@@ -98,17 +102,24 @@ def check_videos(
     if lost:
         new = {job.key: Findings([lost], video_id=job.entry.video_id) for job in jobs}
     else:
-        saved = parse_findings({job.key: output.read_private("findings", job.key) for job in jobs})
-        kept, fingerprints = compare(jobs, saved, check.depth)
+        saved = _parsed({job.key: output.read_private("findings", check.file_key(job)) for job in jobs})
+        kept, fingerprints = compare(jobs, saved)
         new = {job.key: _check_or_fail(job.entry, check.depth, worker) for job in jobs if job.key not in kept}
         for key, findings in new.items():
             findings.fingerprint = None if findings.problems else fingerprints[key]
-    output.write({output.private_url("findings", key): each.to_bytes() for key, each in new.items()})
+    urls = {job.key: output.private_url("findings", check.file_key(job)) for job in jobs}
+    output.write({urls[key]: findings.to_bytes() for key, findings in new.items()})
     return [*kept.values(), *new.values()]
 
 
-def parse_findings(files: Mapping[str, bytes | None]) -> dict[str, Findings]:
-    """Those of an output's files that are whole, by key."""
+def saved_findings(jobs: Sequence[Job], check: Check) -> dict[str, Findings]:
+    """What the output holds for these jobs, by key, whether or not it still stands."""
+    output, keys = check.open_output(), {check.file_key(job): job.key for job in jobs}
+    versions = {name: version for name, version in output.versions("findings").items() if name in keys}
+    return _parsed({keys[name]: data for name, data in output.read_listed("findings", versions).items()})
+
+
+def _parsed(files: Mapping[str, bytes | None]) -> dict[str, Findings]:
     return {key: findings for key, data in files.items() if (findings := Findings.from_bytes(data))}
 
 

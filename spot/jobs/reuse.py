@@ -24,7 +24,7 @@ Saved = TypeVar("Saved", bound=Reusable)
 
 
 def compare(
-    jobs: Sequence[Job], saved: Mapping[str, Saved], request: object = None
+    jobs: Sequence[Job], saved: Mapping[str, Saved]
 ) -> tuple[dict[str, Saved], dict[str, str | None]]:
     """By key, the `saved` results that still stand, and the fingerprint that each job's result is due.
 
@@ -40,21 +40,17 @@ def compare(
         rows = [(row_of(entry), entry.variant, entry.seed) for entry in job.entries]
         own = [(storage.redact(url), stamps[url, is_video]) for url, is_video in named[key]]
         has_versions = not any(stamp and stamp.endswith(":") for _, stamp in own)
-        fingerprints[key] = (
-            digest([__version__, request, job.by_toolkit, rows, own]) if has_versions else None
-        )
+        fingerprints[key] = digest([__version__, job.by_toolkit, rows, own]) if has_versions else None
         is_same = has_versions and key in saved and saved[key].fingerprint == fingerprints[key]
         if is_same and all(stamps[file] == then for file, then in beside[key].items()):
             kept[key] = saved[key]
     return kept, fingerprints
 
 
-def still_standing(
-    jobs: Sequence[Job], saved: Mapping[str, Saved], request: object = None
-) -> dict[str, Saved]:
+def still_standing(jobs: Sequence[Job], saved: Mapping[str, Saved]) -> dict[str, Saved]:
     """The first half of `compare`, which asks the storage nothing about the jobs that have no such result."""
     hopeful = {key for key, result in saved.items() if result.fingerprint}
-    return compare([job for job in jobs if job.key in hopeful] if hopeful else [], saved, request)[0]
+    return compare([job for job in jobs if job.key in hopeful], saved)[0]
 
 
 def _named_files(job: Job) -> list[tuple[str, bool]]:

@@ -1,6 +1,5 @@
 """Evaluating and checking as pipelines: the same results as without one, resuming, and lost workers."""
 
-import os
 from dataclasses import replace
 
 import apache_beam as beam
@@ -11,7 +10,7 @@ from pipelines import evaluation as launching
 from pipelines.runner import EmbeddedRunner
 from spot import InputError
 from spot.jobs import annotation_files, checking, evaluate, read_jobs
-from spot.jobs.checking import check_videos
+from spot.jobs.checking import check_videos, saved_findings
 from spot.jobs.links import with_credentials, without_credentials
 from spot.manifest import by_video, read_manifest
 from spot.store import storage
@@ -165,7 +164,7 @@ def test_a_check_opens_again_only_what_has_changed_or_had_a_problem(tmp_path, ou
     def opened(depth="packets"):
         before = files(out)
         check_videos(jobs, Check(str(out), depth))
-        return "".join(sorted(os.path.basename(name)[0] for name, _ in files(out).items() - before.items()))
+        return "".join(sorted(name.split("-")[-2] for name, _ in files(out).items() - before.items()))
 
     manifest = write_archive(tmp_path, dict.fromkeys("abc", 10))
     jobs = read_jobs(str(manifest))
@@ -176,6 +175,16 @@ def test_a_check_opens_again_only_what_has_changed_or_had_a_problem(tmp_path, ou
     printed = capsys.readouterr()
     assert "2 videos up to date, 1 to do" in printed.err and "Work: 30 frames" in printed.out
     assert spot("check", manifest, "--runner=PortableRunner") == 2
+
+
+def test_checks_of_two_manifests_with_the_same_ids_do_not_mix(tmp_path, out):
+    check, manifests = Check(str(out)), {}
+    for frames in (5, 9):
+        (tmp_path / str(frames)).mkdir()
+        manifests[frames] = read_jobs(str(write_archive(tmp_path / str(frames), {"a": frames})))
+        check_videos(manifests[frames], check)
+    for frames, jobs in manifests.items():
+        assert [each.frames for each in saved_findings(jobs, check).values()] == [frames]
 
 
 def test_a_worker_finds_the_signed_links_of_every_run(tmp_path):
