@@ -37,7 +37,10 @@ def compare(
     kept, fingerprints = {}, {}
     for job in jobs:
         key = job.key
-        rows = [(row_of(entry), entry.variant, entry.seed) for entry in job.entries]
+        rows = [
+            (row_of(entry), entry.variant, entry.seed, [bool(part.predictions) for part in entry.segments])
+            for entry in job.entries
+        ]
         own = [(storage.redact(url), stamps[url, is_video]) for url, is_video in named[key]]
         has_versions = not any(stamp and stamp.endswith(":") for _, stamp in own)
         fingerprints[key] = digest([__version__, job.by_toolkit, rows, own]) if has_versions else None

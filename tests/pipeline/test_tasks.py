@@ -80,6 +80,12 @@ def test_an_evaluation_scores_again_only_what_has_changed(scored, out, tmp_path,
     assert again(scored, "--overwrite") == "bc"
 
 
+def test_predictions_that_move_to_another_segment_are_scored_again(scored, again):
+    for first, second in (("a-short.csv", ""), ("", "a-short.csv")):
+        listed = [("a", 0, "a.mp4", "a-truth.csv", first), ("a", 1, "b.mp4", "b-truth.csv", second)]
+        assert again(write_csv(scored, "video_id,segment,video,truth,predictions", listed)) == "a"
+
+
 def test_a_side_file_that_appears_is_noticed(tmp_path, out, again):
     for name in ("groundtruth.txt", "mine.txt"):
         (tmp_path / name).write_text("1,1,9,9\n" * 3)
