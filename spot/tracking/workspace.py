@@ -142,7 +142,7 @@ class Workspace:
         self.grids, self.springs, self.order = records(Grid, 1), records(Spring, 1), np.zeros(1, np.int64)
         self.templates, self.colours = aligned_zeros((0, TEMPLATES, 0)), aligned_zeros((0, 3, COLOURS))
         self.pairs, self.refinements = np.zeros((2, 0, 0)), records(Refinement, 0)
-        self.memories = np.zeros((0, network.MEMORY * (config.size == "refine")), np.float32)
+        self.memories = np.zeros((0, network.MEMORY * (config.size == "refine")), np.int16)
         self.allot_lanes(1)
         self.allot_maps(0, 0, 0)
 
@@ -178,7 +178,7 @@ class Workspace:
                 sure_width=boxes["width"],
                 sure_height=boxes["height"],
             ),
-            "memories": np.zeros((count, self.memories.shape[1]), np.float32),
+            "memories": np.zeros((count, self.memories.shape[1]), np.int16),
             "glances": np.zeros((count, GLANCE_SIDE**2), np.float32),
             "prompt_colours": np.zeros((count, SURVEY**2), np.int16),
             "visibilities": records(Visibility, count, state=PROMPTED),

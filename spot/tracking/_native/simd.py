@@ -1,4 +1,4 @@
-"""Vectors of floats for kernels, over LLVM's portable vector types: eight lanes, or as wide as the processor.
+"""Vectors of eight floats for kernels, over LLVM's portable vector types.
 
 Arithmetic uses the ordinary operators, and a number on either side is spread over the lanes. Indices count
 elements of a contiguous array, and are checked when Numba's bounds checking is on.
@@ -10,40 +10,32 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
 LANES = 8
-_FEATURES = vars(config)["CPU_FEATURES"]
-WIDE_LANES = 16 if "+avx512f" in (codegen.get_host_cpu_features() if _FEATURES is None else _FEATURES) else 8
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INT32 = ir.IntType(32)
-_INTS = ir.VectorType(_INT32, LANES)
+_INTS, _SHORTS = ir.VectorType(_INT32, LANES), ir.VectorType(ir.IntType(16), LANES)
 
 
 class _VectorType(types.Type):
-    def __init__(self, lanes: int) -> None:
-        self.floats = ir.VectorType(ir.FloatType(), lanes)
-        super().__init__(name=f"float32x{lanes}")
+    pass
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, kind.floats)
+        super().__init__(manager, kind, _FLOATS)
 
 
-def _widest(kinds: tuple) -> _VectorType:
-    return _WIDE if _WIDE in kinds else _VECTOR
-
-
-_VECTOR, _WIDE = _VectorType(LANES), _VectorType(WIDE_LANES)
+_VECTOR = _VectorType(f"float32x{LANES}")
 Vector = Any
 
 
-class _Code:
+class Code:
     """What an operation needs to emit its instructions."""
 
     def __init__(self, context: Any, builder: ir.IRBuilder, kinds: tuple, values: tuple) -> None:
@@ -55,9 +47,8 @@ class _Code:
     def vector(self, argument: int) -> ir.Value:
         if isinstance(self.kinds[argument], _VectorType):
             return self.values[argument]
-        floats = _widest(self.kinds).floats
-        first = self.builder.insert_element(floats(None), self.scalar(argument, types.float32), _INT32(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(_INT32, floats.count)(None))
+        first = self.builder.insert_element(_FLOATS(None), self.scalar(argument, types.float32), _INT32(0))
+        return self.builder.shuffle_vector(first, first, _INTS(None))
 
     def array(self, argument: int) -> Any:
         return self.context.make_array(self.kinds[argument])(
@@ -100,21 +91,21 @@ class _Code:
         return words
 
 
-def _operation(result: types.Type | None, count: int) -> Callable[[Callable], Any]:
-    """Make a function that emits instructions callable from kernels. No `result` is the widest argument's."""
+def operation(result: types.Type, count: int) -> Callable[[Callable], Any]:
+    """Make a function that emits instructions callable from kernels."""
 
     def register(emit: Callable) -> Callable:
         class Typing(AbstractTemplate):
             key = emit
 
             def generic(self, arguments: tuple, _: dict) -> Any:
-                return signature(result or _widest(arguments), *arguments)
+                return signature(result, *arguments)
 
         infer_global(emit, types.Function(Typing))
 
         @lower_builtin(emit, *[types.Any] * count)
         def lower(context: Any, builder: ir.IRBuilder, call: Any, values: tuple) -> ir.Value:
-            value = emit(_Code(context, builder, call.args, values))
+            value = emit(Code(context, builder, call.args, values))
             return context.get_dummy_value() if value is None else value
 
         return emit
@@ -124,7 +115,7 @@ def _operation(result: types.Type | None, count: int) -> Callable[[Callable], An
 
 def _arithmetic(symbols: tuple[Callable, ...], instruction: str) -> None:
     def lower(context: Any, builder: ir.IRBuilder, call: Any, values: tuple) -> ir.Value:
-        code = _Code(context, builder, call.args, values)
+        code = Code(context, builder, call.args, values)
         return getattr(builder, instruction)(code.vector(0), code.vector(1))
 
     for symbol in symbols:
@@ -132,7 +123,7 @@ def _arithmetic(symbols: tuple[Callable, ...], instruction: str) -> None:
         @infer_global(symbol)
         class Typing(AbstractTemplate):
             def generic(self, arguments: tuple, _: dict) -> Any:
-                return signature(_widest(arguments), *arguments) if _widest(arguments) in arguments else None
+                return signature(_VECTOR, *arguments) if _VECTOR in arguments else None
 
         for pair in ((_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType)):
             lower_builtin(symbol, *pair)(lower)
@@ -144,14 +135,14 @@ _arithmetic((operator.mul, operator.imul), "fmul")
 _arithmetic((operator.truediv,), "fdiv")
 
 
-@_operation(_VECTOR, 1)
-def spread(code: _Code) -> ir.Value:
+@operation(_VECTOR, 1)
+def spread(code: Code) -> ir.Value:
     """spread(number): the number in every lane."""
     return code.vector(0)
 
 
-@_operation(_VECTOR, LANES)
-def pack(code: _Code) -> ir.Value:
+@operation(_VECTOR, LANES)
+def pack(code: Code) -> ir.Value:
     """pack(a, ..., h): eight numbers as a vector."""
     vector = _FLOATS(None)
     for lane in range(LANES):
@@ -159,65 +150,55 @@ def pack(code: _Code) -> ir.Value:
     return vector
 
 
-@_operation(types.float32, 2)
-def lane(code: _Code) -> ir.Value:
+@operation(types.float32, 2)
+def lane(code: Code) -> ir.Value:
     """lane(vector, number): one of the eight."""
     return code.builder.extract_element(code.vector(0), code.scalar(1, types.int32))
 
 
-@_operation(_VECTOR, 2)
-def load(code: _Code) -> ir.Value:
-    """load(floats, index): floats[index:index + 8]."""
+@operation(_VECTOR, 2)
+def load(code: Code) -> ir.Value:
+    """load(array, index): array[index:index + 8], of float32 or int16."""
+    if code.kinds[0].dtype == types.int16:
+        address = code.builder.bitcast(code.address(0, LANES), _SHORTS.as_pointer())
+        return code.builder.sitofp(code.builder.load(address, align=2), _FLOATS)
     return code.builder.load(code.builder.bitcast(code.address(0, LANES), _FLOATS.as_pointer()), align=4)
 
 
-@_operation(_WIDE, 2)
-def load_wide(code: _Code) -> ir.Value:
-    """load_wide(floats, index): floats[index:index + WIDE_LANES]."""
-    address = code.builder.bitcast(code.address(0, WIDE_LANES), _WIDE.floats.as_pointer())
-    return code.builder.load(address, align=4)
-
-
-@_operation(types.float32, 2)
-def item(code: _Code) -> ir.Value:
-    """item(floats, index): floats[index], without the test for a negative index."""
-    return code.builder.load(code.address(0, 1))
-
-
-@_operation(types.none, 3)
-def store(code: _Code) -> None:
-    """store(array, index, vector): array[index:index + 8] = vector; an int32 array gets the whole parts."""
+@operation(types.none, 3)
+def store(code: Code) -> None:
+    """store(array, index, vector): array[index:index + 8] = vector; integers get the whole parts."""
     vector = code.vector(2)
-    if code.kinds[0].dtype == types.int32:
-        vector = code.builder.fptosi(vector, _INTS)
+    if code.kinds[0].dtype != types.float32:
+        vector = code.builder.fptosi(vector, _INTS if code.kinds[0].dtype == types.int32 else _SHORTS)
     code.builder.store(
-        vector, code.builder.bitcast(code.address(0, vector.type.count), vector.type.as_pointer()), align=4
+        vector, code.builder.bitcast(code.address(0, LANES), vector.type.as_pointer()), align=2
     )
 
 
-@_operation(_VECTOR, 3)
-def load_bytes(code: _Code) -> ir.Value:
+@operation(_VECTOR, 3)
+def load_bytes(code: Code) -> ir.Value:
     """load_bytes(plane, row, column): plane[row, column:column + 8] as floats."""
     kind = ir.VectorType(ir.IntType(8), LANES)
     address = code.builder.bitcast(code.pixel(code.scalar(2, types.intp), LANES), kind.as_pointer())
     return code.builder.uitofp(code.builder.load(address, align=1), _FLOATS)
 
 
-@_operation(types.none, 3)
-def prefetch(code: _Code) -> None:
+@operation(types.none, 3)
+def prefetch(code: Code) -> None:
     """prefetch(plane, row, column): start to bring that pixel into the cache."""
     address = code.pixel(code.scalar(2, types.intp), 1)
     code.call("llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
 
 
-@_operation(_VECTOR, 4)
-def gather_bytes(code: _Code) -> ir.Value:
+@operation(_VECTOR, 4)
+def gather_bytes(code: Code) -> ir.Value:
     """gather_bytes(plane, row, columns, index): plane[row, columns[index:index + 8]] as floats."""
     return code.builder.sitofp(code.gather(8), _FLOATS)
 
 
-@_operation(types.UniTuple(_VECTOR, 3), 4)
-def gather_triples(code: _Code) -> ir.Value:
+@operation(types.UniTuple(_VECTOR, 3), 4)
+def gather_triples(code: Code) -> ir.Value:
     """As gather_bytes, with the two bytes that follow each as two more vectors. A fourth byte must exist."""
     builder, words = code.builder, code.gather(32)
     shifted = [builder.lshr(words, _INTS([shift] * LANES)) for shift in (0, 8, 16)]
@@ -225,60 +206,60 @@ def gather_triples(code: _Code) -> ir.Value:
     return cgutils.pack_array(builder, parts)
 
 
-@_operation(None, 3)
-def multiply_add(code: _Code) -> ir.Value:
+@operation(_VECTOR, 3)
+def multiply_add(code: Code) -> ir.Value:
     """multiply_add(a, b, c): a * b + c, as one instruction where the processor has it."""
     a, b, c = code.vector(0), code.vector(1), code.vector(2)
-    return code.call(f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)
+    return code.call("llvm.fmuladd.v8f32", _FLOATS, a, b, c)
 
 
-@_operation(_VECTOR, 4)
-def where_less(code: _Code) -> ir.Value:
+@operation(_VECTOR, 4)
+def where_less(code: Code) -> ir.Value:
     """where_less(a, b, yes, no): yes in the lanes where a < b, no in the others."""
     less = code.builder.fcmp_ordered("<", code.vector(0), code.vector(1))
     return code.builder.select(less, code.vector(2), code.vector(3))
 
 
-@_operation(_VECTOR, 2)
-def minimum(code: _Code) -> ir.Value:
+@operation(_VECTOR, 2)
+def minimum(code: Code) -> ir.Value:
     """minimum(a, b), lane by lane."""
     a, b = code.vector(0), code.vector(1)
     return code.builder.select(code.builder.fcmp_ordered("<", a, b), a, b)
 
 
-@_operation(None, 2)
-def maximum(code: _Code) -> ir.Value:
+@operation(_VECTOR, 2)
+def maximum(code: Code) -> ir.Value:
     """maximum(a, b), lane by lane."""
     a, b = code.vector(0), code.vector(1)
     return code.builder.select(code.builder.fcmp_ordered(">", a, b), a, b)
 
 
-@_operation(types.float32, 1)
-def largest(code: _Code) -> ir.Value:
+@operation(types.float32, 1)
+def largest(code: Code) -> ir.Value:
     """largest(vector): the largest lane."""
     return code.call("llvm.vector.reduce.fmax.v8f32", ir.FloatType(), code.vector(0), fastmath=("nnan",))
 
 
-@_operation(_VECTOR, 1)
-def magnitude(code: _Code) -> ir.Value:
+@operation(_VECTOR, 1)
+def magnitude(code: Code) -> ir.Value:
     """magnitude(vector): absolute values."""
     return code.call("llvm.fabs.v8f32", _FLOATS, code.vector(0))
 
 
-@_operation(_VECTOR, 1)
-def root(code: _Code) -> ir.Value:
+@operation(_VECTOR, 1)
+def root(code: Code) -> ir.Value:
     """root(vector): square roots."""
     return code.call("llvm.sqrt.v8f32", _FLOATS, code.vector(0))
 
 
-@_operation(_VECTOR, 1)
-def whole(code: _Code) -> ir.Value:
+@operation(_VECTOR, 1)
+def whole(code: Code) -> ir.Value:
     """whole(vector): each lane without its fraction."""
     return code.builder.sitofp(code.builder.fptosi(code.vector(0), _INTS), _FLOATS)
 
 
-@_operation(types.float32, 1)
-def total(code: _Code) -> ir.Value:
+@operation(types.float32, 1)
+def total(code: Code) -> ir.Value:
     """total(vector): the sum of the lanes."""
     builder, vector = code.builder, code.vector(0)
     for distance in (4, 2, 1):
@@ -287,8 +268,8 @@ def total(code: _Code) -> ir.Value:
     return builder.extract_element(vector, _INT32(0))
 
 
-@_operation(_VECTOR, LANES)
-def totals(code: _Code) -> ir.Value:
+@operation(_VECTOR, LANES)
+def totals(code: Code) -> ir.Value:
     """totals(a, ..., h): the sums of eight vectors, as one."""
     builder, vectors = code.builder, [code.vector(argument) for argument in range(LANES)]
     within_halves = ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])

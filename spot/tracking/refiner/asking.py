@@ -52,12 +52,13 @@ def _sample(picture: Picture, scratch: Scratch, x: float, y: float, width: float
 def _normalise(scratch: Scratch, refinement: Refinement, activations: np.ndarray) -> None:
     """From the sampled planes to the network's first map."""
     for channel, mean in enumerate((refinement.mean_luma, refinement.mean_cb, refinement.mean_cr)):
-        gain, plane = np.float32(refinement.gain * (CHROMA_GAIN if channel else 1)), scratch.patch[channel]
+        gain = np.float32(network.ONE * refinement.gain * (CHROMA_GAIN if channel else 1))
+        plane, step = scratch.patch[channel], network.CROP_CHANNELS
         for row in range(CROP_SIDE):
-            out = activations[network.cell_of(network.CROP, CROP_SIDE, 3, row, 0) + channel :]
+            out = activations[network.cell_of(network.CROP, CROP_SIDE, step, row, 0) + channel :]
             line = plane[row * PATCH_STRIDE :]
             for column in range(CROP_SIDE):
-                out[3 * column] = (line[column] - np.float32(mean)) * gain
+                out[step * column] = np.int16((line[column] - np.float32(mean)) * gain)
 
 
 @kernel
@@ -121,7 +122,9 @@ def ask(
     layers, weights, memory, activations = net
     _sample(picture, scratch, x, y, width, height)
     _normalise(scratch, refinement, activations)
-    left, top, right, bottom, quality, presence = network.answer(layers, weights, memory, activations)
+    left, top, right, bottom, quality, presence = network.answer(
+        layers, weights, memory, activations, scratch.blend
+    )
     upper = _chroma(scratch, left, top, right, (top + bottom) / 2)
     lower = _chroma(scratch, left, (top + bottom) / 2, right, bottom)
     tint = abs(upper[0] - refinement.upper_cb) + abs(upper[1] - refinement.upper_cr)
