@@ -6,8 +6,19 @@ A thumbnail is the luma of ROWS x COLUMNS samples less their mean, followed by t
 import numpy as np
 
 from spot.tracking._native.compiling import Stage, kernel
-from spot.tracking._native.simd import LANES, largest, load, magnitude, maximum, spread, store, total
-from spot.tracking.appearance.sampling import LUMA, picture_size, sample_channel
+from spot.tracking._native.simd import (
+    LANES,
+    gather_bytes,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    prefetch,
+    spread,
+    store,
+    total,
+)
+from spot.tracking.appearance.sampling import CACHE_LINE, LUMA, picture_size, sample_channel
 from spot.tracking.model import GLANCE_SIDE, PATCH_STRIDE, Box, Picture, Scene, Scratch
 from spot.tracking.model import THUMBNAIL_COLUMNS as COLUMNS
 from spot.tracking.model import THUMBNAIL_ROWS as ROWS
@@ -35,12 +46,19 @@ GLANCE_CONTEXT = 1.3
 def _shrink(picture: Picture, scratch: Scratch, out: np.ndarray) -> tuple[float, float]:
     """Make the thumbnail, and return its mean and its mean deviation."""
     (width, height), patch = picture_size(picture), scratch.patch[LUMA]
-    rows, columns = np.int64(ROWS), np.int64(COLUMNS)
-    sample_channel(picture, np.int64(LUMA), 0.0, 0.0, width / columns, height / rows, rows, columns, scratch)
+    # Reading the picture is most of the cost, so a sample is two pixels of one row; of BGR, their green.
+    plane, taps, spacing = picture[0], scratch.near, 3 if picture[3] else 1
+    for tap in range(2 * COLUMNS):
+        taps[tap // 2 + tap % 2 * COLUMNS] = int((tap + 0.5) * width / (2 * COLUMNS)) * spacing + spacing // 2
     sums = deviations = spread(0)
     for row in range(ROWS):
+        line = int((row + 0.5) * height / ROWS)
+        for column in range(0, plane.shape[1], CACHE_LINE):
+            prefetch(plane, min(int((row + 2.5) * height / ROWS), height - 1), column)
         for column in range(0, COLUMNS, LANES):
-            sums += load(patch, row * PATCH_STRIDE + column)
+            pair = gather_bytes(plane, line, taps, column) + gather_bytes(plane, line, taps, COLUMNS + column)
+            store(patch, row * PATCH_STRIDE + column, 0.5 * pair)
+            sums += 0.5 * pair
     for row in range(ROWS):
         for column in range(0, COLUMNS, LANES):
             values = load(patch, row * PATCH_STRIDE + column) - total(sums) / (ROWS * COLUMNS)

@@ -114,11 +114,12 @@ class Engine:
         motion.predict(work, time_step)
         self._method.find(work, self.crew)
         if refines := self.config.size == "refine":
-            before = work.boxes.copy(), work.motions, work.visibilities.copy(), work.refinements.copy()
-            self.crew.run(fusion.refine, work, (*before, work.pairs))
-            crossing.settle(work)
+            boxes, visibilities, refinements = _frozen(work.boxes, work.visibilities, work.refinements)
+            self.crew.run(fusion.refine, work, (boxes, work.motions, visibilities, refinements, work.pairs))
+            if len(work.boxes) > 1:
+                crossing.settle(work)
         strangers = scenery.find_strangers(work) if self._minds_scenery else []
-        self.crew.run(observation.observe, work, (work.boxes.copy(), work.visibilities.copy()))
+        self.crew.run(observation.observe, work, _frozen(work.boxes, work.visibilities))
         if strangers:
             work.visibilities["vanished"][strangers] = True
         motion.carry_hidden(work)
@@ -315,3 +316,8 @@ class Engine:
         engine._method.allot_maps(engine.work)
         engine.work.restore_maps(state)
         return engine
+
+
+def _frozen(*records: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Copies in which detectors can read of each other while they change. A lone one needs none."""
+    return records if len(records[0]) == 1 else tuple(each.copy() for each in records)

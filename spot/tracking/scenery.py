@@ -4,16 +4,23 @@ A detector follows a dissolve into whatever takes its object's place. So the pic
 with those of a few seconds ago. While they are foreign, a box counts only if it has its prompt's colours.
 """
 
+import math
+
 import numpy as np
 
+from spot.tracking._native.compiling import Stage, kernel
+from spot.tracking._native.simd import LANES, load, root, store
+from spot.tracking.appearance.colour import SURVEY, sample_colours
+from spot.tracking.appearance.features import dot, mix
+from spot.tracking.appearance.sampling import picture_size
 from spot.tracking.geometry import extent_of
-from spot.tracking.model import COLOURS, THUMBNAIL_COLUMNS, THUMBNAIL_ROWS
+from spot.tracking.model import COLOURS, PATCH_STRIDE, THUMBNAIL_COLUMNS, THUMBNAIL_ROWS, Picture, Scratch
 from spot.tracking.states import OCCLUDED, TRACKED
 from spot.tracking.survey import colours_in
 from spot.tracking.workspace import Workspace
 
-# The views that are kept: from between one and two lags ago, from the last lag's end, and the last of all.
-HOME, NEXT_HOME, LAST = range(3)
+# The views that are kept: from between one and two lags ago, from the last lag's end, and the last two.
+HOME, NEXT_HOME, LAST, NOW = range(4)
 COMPARE_EVERY, LAG = 6, 48
 # Likeness is Bhattacharyya's coefficient of two histograms. The picture's and the box's must add up to this.
 LEAST_LIKENESS = 0.65
@@ -30,55 +37,80 @@ def initialise(work: Workspace, first: int) -> None:
     """Remember the colours of the boxes from `first` on, which have just been prompted, and their scene."""
     for index in range(first, len(work.boxes)):
         work.prompt_colours[index] = _colours_of(work, index)
-    work.views[:], work.scenes["likeness"] = _view(work), 1
+    work.scenes["unsteady_until"] = work.scenes["ticks"] + 1
+    _compare(work, True)
+    work.views[:], work.scenes["likeness"], work.scenes["unsteady_until"] = work.views[LAST], 1, 0
 
 
-def compare(work: Workspace) -> None:
-    """Set the scene's `likeness`, and `relit_until` if the same things have suddenly got other colours."""
-    scene, view, views = work.scenes[0], _view(work), work.views
-    if (view * views[LAST])[:COLOURS].sum() < ABRUPT:
-        is_same_layout = (view * views[HOME])[COLOURS:].sum() > SAME_LAYOUT
-        if is_same_layout if scene["cut"] else scene["ticks"] >= scene["unsteady_until"]:
-            views[:], scene["relit_until"] = view, scene["ticks"] + COMPARE_EVERY
-        scene["unsteady_until"] = scene["ticks"] + UNSTEADY
-    scene["likeness"], views[LAST] = (view * views[HOME])[:COLOURS].sum(), view
+@kernel
+def _take_view(picture: Picture, scratch: Scratch, layout: np.ndarray, view: np.ndarray) -> None:
+    """Two unit vectors, joined: the roots of the picture's histogram of colours, and its small thumbnail."""
+    (width, height), side = picture_size(picture), np.int64(SURVEY)
+    sample_colours(picture, 0.0, 0.0, width / side, height / side, side, side, scratch)
+    for at in range(0, COLOURS, LANES):
+        store(view, at, 0)
+    for at in range(SURVEY**2):
+        view[scratch.colours[at // SURVEY * PATCH_STRIDE + at % SURVEY]] += 1 / SURVEY**2
+    for at in range(0, COLOURS, LANES):
+        store(view, at, root(load(view, at)))
+    mix(view[COLOURS:], 0.0, layout, 1 / math.sqrt(dot(layout, layout, len(layout)) + 1), len(layout))
+
+
+@Stage
+def _compare(
+    picture: Picture,
+    scratches: np.ndarray,
+    thumbnails: np.ndarray,
+    visibilities: np.ndarray,
+    views: np.ndarray,
+    scenes: np.ndarray,
+    at_once: bool,
+) -> float:
+    """Now and then, see whether the scene or its light has changed. Returns its `likeness`."""
+    scene, view, colours, length = scenes[0], views[NOW], np.int64(COLOURS), views.shape[1]
+    if not (at_once or scene.cut or (scene.tick and scene.ticks % COMPARE_EVERY == 0)):
+        return scene.likeness
+    _take_view(picture, scratches[0], thumbnails[0, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS :], view)
+    if dot(view, views[LAST], colours) < ABRUPT:
+        is_same_layout = dot(view[COLOURS:], views[HOME, COLOURS:], length - COLOURS) > SAME_LAYOUT
+        if is_same_layout if scene.cut else scene.ticks >= scene.unsteady_until:
+            scene.relit_until = scene.ticks + COMPARE_EVERY
+            for slot in (HOME, NEXT_HOME):
+                mix(views[slot], 0.0, view, 1.0, length)
+        scene.unsteady_until = scene.ticks + UNSTEADY
+    scene.likeness, is_any_seen = dot(view, views[HOME], colours), False
+    mix(views[LAST], 0.0, view, 1.0, length)
+    for visibility in visibilities:
+        is_any_seen |= visibility.state == TRACKED
+    if is_any_seen and not at_once and scene.tick and scene.ticks % LAG == 0:
+        for slot in (HOME, NEXT_HOME):
+            mix(views[slot], 0.0, views[slot + 1], 1.0, length)
+    return scene.likeness
 
 
 def is_relit(work: Workspace) -> bool:
-    compare(work)
+    _compare(work, True)
     return bool(work.scenes["ticks"][0] < work.scenes["relit_until"][0])
 
 
 def find_strangers(work: Workspace) -> list[int]:
     """The detectors whose boxes hold something of another scene. Their evidence is erased."""
-    scene, visibilities = work.scenes[0], work.visibilities
-    is_due = scene["tick"] and scene["ticks"] % COMPARE_EVERY == 0
-    if is_due or scene["cut"]:
-        compare(work)
-    if is_due and scene["ticks"] % LAG == 0 and (visibilities["state"] == TRACKED).any():
-        work.views[:LAST] = work.views[NEXT_HOME:]
-    if scene["likeness"] >= LEAST_LIKENESS:
+    if (needed := LEAST_LIKENESS - _compare(work, False)) <= 0:
         return []
+    visibilities = work.visibilities
     is_changed = (work.appearances["prompt_correlation"] < SAME_SHAPE) | (visibilities["state"] >= OCCLUDED)
     strangers = [
         index
         for index in np.flatnonzero(is_changed & ~visibilities["paused"]).tolist()
-        if (_roots(_colours_of(work, index)) * _roots(work.prompt_colours[index])).sum()
-        < LEAST_LIKENESS - scene["likeness"]
+        if _likeness(_colours_of(work, index), work.prompt_colours[index]) < needed
     ]
     work.evidence[strangers, work.positions[strangers]], visibilities["resting"][strangers] = 0, False
     return strangers
 
 
-def _roots(colours: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.bincount(colours, minlength=COLOURS).astype(np.float32) / len(colours))
-
-
-def _view(work: Workspace) -> np.ndarray:
-    """Two unit vectors, joined: the roots of the picture's histogram of colours, and its small thumbnail."""
-    colours = colours_in(work, np.array([0.0, 0.0, *work.size])).ravel()
-    layout = work.thumbnails[0, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS :]
-    return np.concatenate([_roots(colours), layout / np.sqrt((layout * layout).sum() + 1)])
+def _likeness(colours: np.ndarray, others: np.ndarray) -> float:
+    counts = np.bincount(colours, minlength=COLOURS) * np.bincount(others, minlength=COLOURS)
+    return np.sqrt(counts).sum() / len(colours)
 
 
 def _colours_of(work: Workspace, index: int) -> np.ndarray:

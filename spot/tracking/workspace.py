@@ -112,7 +112,7 @@ class Workspace:
         colours: float32 (n, 3, COLOURS), the counts INSIDE and AROUND the box, and the OWNERSHIP.
         pairs: float64 (2, n, n). VARIANCE is that of the difference of two detectors' innovations, and on the
             diagonal of one's own. PROMPTED_OVERLAP is the IoU that two were prompted with, while it lasts.
-        views: the picture's colours and layout at three earlier times, for `scenery`.
+        views: the picture's colours and layout at several times, for `scenery`.
         features: the flat maps of this frame, each from its grid's `start`.
         responses: the first term of Eq. 1 at each position of each lattice.
         evidence: the responses less their mean; in a window also divided by the mean score.
@@ -130,7 +130,7 @@ class Workspace:
         self.coefficients = np.array(calibration.confidence_coefficients(config))
         self.scenes = records(Scene, 1, zoom=1, contrast=-1)
         self.thumbnails = np.zeros((2, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS * 5 // 4), np.float32)
-        self.views = np.zeros((3, COLOURS + THUMBNAIL_ROWS * THUMBNAIL_COLUMNS // 4), np.float32)
+        self.views = np.zeros((4, COLOURS + THUMBNAIL_ROWS * THUMBNAIL_COLUMNS // 4), np.float32)
         self.prompt_colours = np.zeros((0, SURVEY**2), np.int16)
         self.glances = np.zeros((0, GLANCE_SIDE**2), np.float32)
         self.boxes, self.motions, self.appearances = (
