@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    crowds,
     detections,
     edits,
     kernels,
@@ -57,6 +58,8 @@ GROUPS = {
         pipeline.decoding,
         whole_runs.pace,
         whole_runs.turnover,
+        crowds.spare,
+        crowds.swarms,
         pipeline.workers,
         scaling.short,
         scaling.evaluating,

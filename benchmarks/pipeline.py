@@ -75,7 +75,7 @@ def startup(bench: Bench) -> None:
     )
 
 
-def _decoding_rate(labelled: Labelled, threads: int) -> float:
+def decoding_rate(labelled: Labelled, threads: int) -> float:
     """Frames a second with nothing but PyAV; for a folder, with our reader. The better of two."""
     rates = []
     for _ in range(2):
@@ -131,7 +131,7 @@ def decoding(bench: Bench) -> None:
         for preset, videos in (("default", default), ("fast", held), ("paper", paper)):
             rates = _run_rates(bench, f"decoding-{preset}", list(videos.values()), preset)
             for (name, each), rate in zip(videos.items(), rates, strict=True):
-                alone = _decoding_rate(each, 1)
+                alone = decoding_rate(each, 1)
                 objects = len(each.annotations().object_ids)
                 bound = preset == "fast" and name in held and objects <= 5
                 verdict = at_least(rate / alone, 0.85) if bound else (rate / alone, "", "")
@@ -142,7 +142,7 @@ def decoding(bench: Bench) -> None:
     lone = clip(1080, 5, 1500)
     (video,) = rows_of(bench.run(write_manifest(bench, "lone", [lone]))[0], "videos")
     rate, busy = video["frames"] / video["seconds"], video["cpu_seconds"] / video["seconds"]
-    limits = [_decoding_rate(clip(1080, 5, 240), threads) for threads in (1, cores())]
+    limits = [decoding_rate(clip(1080, 5, 240), threads) for threads in (1, cores())]
     print("One long 1080p video with 5 objects, on every core, in frames a second.\n")
     header = ("decoding, one thread", f"decoding, {cores()} threads", "spot run", "cores that it keeps busy")
     print_table(header, [(*limits, rate, busy)])
