@@ -86,7 +86,9 @@ class PartWriter:
     def save(self, progress: Progress, checkpoint: Checkpoint) -> None:
         """Save the checkpoint after a part. One that is also kept as a milestone is noted in `progress`."""
         before = progress.milestones
-        if milestones.is_due(progress) and len(data := checkpoint.to_bytes()) <= milestones.MOST_BYTES:
+        size = sum(array.nbytes for state in checkpoint.states for array in state.values())
+        if milestones.is_due(progress) and size <= milestones.MOST_BYTES:
+            data = checkpoint.to_bytes()
             new = Milestone(frame=progress.next_frame, name=secrets.token_hex(8), size=len(data))
             self._output.write({self._milestone_url(new): data})
             progress.milestones = milestones.thinned([*before, new], progress.first_frame or 0)

@@ -264,7 +264,7 @@ class FrameLoop:
             self._inputs.stamps,
             copy.deepcopy(self.progress),
             np.array(self._recent).reshape(-1, 2),
-            [recorder.state() for recorder in self._recorders],
+            [recorder.state(copy=False) for recorder in self._recorders],
         )
 
     def _count_time(self) -> None:

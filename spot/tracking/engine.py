@@ -91,9 +91,8 @@ class Engine:
         if boxes:
             self._retire(boxes)
             self._obey(boxes)
-            self.regained = sorted(
-                {*self.regained, *(self._numbers[name] for name, box in boxes.items() if box)}
-            )
+            unnamed = [number for number in self.regained if self.ids[number] not in boxes]
+            self.regained = sorted([*unnamed, *(self._numbers[name] for name, box in boxes.items() if box)])
         if watches and (is_new or boxes):
             camera.remember(work)
         self.terms = visibility.report(work, self._method is windows)
@@ -289,8 +288,8 @@ class Engine:
         structure.link(work)
         return engine
 
-    def state(self) -> dict[str, np.ndarray]:
-        """Copies of everything learned, as arrays that `numpy.savez` stores without pickling."""
+    def state(self, *, copy: bool = True) -> dict[str, np.ndarray]:
+        """Everything learned, as arrays that `numpy.savez` stores without pickling."""
         facts = [
             self.config.fingerprint,
             self.ids,
@@ -299,7 +298,8 @@ class Engine:
             dataclasses.astuple(self._clock),
             self.association.state(),
         ]
-        return self.work.saved() | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
+        arrays = {name: each.copy() if copy else each for name, each in self.work.saved().items()}
+        return arrays | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
 
     @classmethod
     def from_state(cls, config: Config, state: Mapping[str, np.ndarray]) -> Self:

@@ -61,7 +61,7 @@ def _map_colours(
     (width, height), rows, columns = picture_size(picture), np.int64(MAP_ROWS), np.int64(MAP_COLUMNS)
     step_x, step_y = width / columns, height / rows
     left, top = step_x * (_chance(rows, rows, turn) - 0.5), step_y * (_chance(columns, rows, turn) - 0.5)
-    sample_colours(picture, left, top, step_x, step_y, rows, columns, scratch)
+    sample_colours(picture, left, top, step_x, step_y, rows, columns, 1.0, scratch)
     for i, box in enumerate(boxes):
         if (
             setup.structure != NONE

@@ -168,15 +168,15 @@ class Recorder:
         frames = np.frombuffer(self._frames, _FRAME)[: -smoothing.HORIZON - 2 : -1]
         return frames["frame"][~frames["skipped"]].tolist()
 
-    def state(self) -> dict[str, np.ndarray]:
-        """As `Tracker.state`, with the frames not yet taken."""
+    def state(self, *, copy: bool = True) -> dict[str, np.ndarray]:
+        """As `Tracker.state`, with the frames not yet taken. Without `copy`, the next frame spoils it."""
         self._revise()
         frames, reports = (
             np.frombuffer(bytes(self._frames), _FRAME),
             np.frombuffer(bytes(self._reports), REPORT),
         )
         own = {"frames": frames, "reports": reports, "amended": self._amendments.rows}
-        return self._engine.state() | own | self._skimmer.state() | {"last_rows": self._last_rows}
+        return self._engine.state(copy=copy) | own | self._skimmer.state() | {"last_rows": self._last_rows}
 
     @classmethod
     def from_state(

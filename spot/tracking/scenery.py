@@ -24,29 +24,35 @@ HOME, NEXT_HOME, LAST, NOW = range(4)
 COMPARE_EVERY, LAG = 6, 48
 # Likeness is Bhattacharyya's coefficient of two histograms. The picture's and the box's must add up to this.
 LEAST_LIKENESS = 0.65
-# Colours have changed at once below this likeness. A cut keeps the layout from this correlation on.
-ABRUPT, SAME_LAYOUT = 0.6, 0.7
+# Colours have changed at once below this likeness. Thumbnails that correlate so well show one scene.
+ABRUPT, SAME_LAYOUT = 0.6, 0.8
 # A box that still correlates so well with its prompt is the object in another light.
 SAME_SHAPE = 0.45
 # In a dissolve of plain scenes such changes follow each other within so many ticks.
 UNSTEADY = 20
+# Views are brought to one brightness, so that a dimmed scene stays the same. Nothing is learned in the dark.
+USUAL_BRIGHTNESS, DARK = 120.0, 32.0
 _MIDDLE = 0.7
 
 
 def initialise(work: Workspace, first: int) -> None:
-    """Remember the colours of the boxes from `first` on, which have just been prompted, and their scene."""
+    """Remember the colours of the boxes from `first` on, which have been prompted, and the first's scene."""
     for index in range(first, len(work.boxes)):
         work.prompt_colours[index] = _colours_of(work, index)
-    work.scenes["unsteady_until"] = work.scenes["ticks"] + 1
-    _compare(work, True)
-    work.views[:], work.scenes["likeness"], work.scenes["unsteady_until"] = work.views[LAST], 1, 0
+    if first == 0:
+        _compare(work, True)
+        work.views[:] = work.views[LAST]
+        work.scenes[["likeness", "relit_until", "unsteady_until"]] = 1, 0, 0
 
 
 @kernel
-def _take_view(picture: Picture, scratch: Scratch, layout: np.ndarray, view: np.ndarray) -> None:
+def _take_view(
+    picture: Picture, scratch: Scratch, brightness: float, layout: np.ndarray, view: np.ndarray
+) -> None:
     """Two unit vectors, joined: the roots of the picture's histogram of colours, and its small thumbnail."""
     (width, height), side = picture_size(picture), np.int64(SURVEY)
-    sample_colours(picture, 0.0, 0.0, width / side, height / side, side, side, scratch)
+    gain = USUAL_BRIGHTNESS / max(brightness, DARK)
+    sample_colours(picture, 0.0, 0.0, width / side, height / side, side, side, gain, scratch)
     for at in range(0, COLOURS, LANES):
         store(view, at, 0)
     for at in range(SURVEY**2):
@@ -70,15 +76,16 @@ def _compare(
     scene, view, colours, length = scenes[0], views[NOW], np.int64(COLOURS), views.shape[1]
     if not (at_once or scene.cut or (scene.tick and scene.ticks % COMPARE_EVERY == 0)):
         return scene.likeness
-    _take_view(picture, scratches[0], thumbnails[0, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS :], view)
+    layout = thumbnails[0, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS :]
+    _take_view(picture, scratches[0], scene.brightness, layout, view)
+    is_same_layout = dot(view[COLOURS:], views[HOME, COLOURS:], length - COLOURS) > SAME_LAYOUT
     if dot(view, views[LAST], colours) < ABRUPT:
-        is_same_layout = dot(view[COLOURS:], views[HOME, COLOURS:], length - COLOURS) > SAME_LAYOUT
         if is_same_layout if scene.cut else scene.ticks >= scene.unsteady_until:
             scene.relit_until = scene.ticks + COMPARE_EVERY
             for slot in (HOME, NEXT_HOME):
                 mix(views[slot], 0.0, view, 1.0, length)
         scene.unsteady_until = scene.ticks + UNSTEADY
-    scene.likeness, is_any_seen = dot(view, views[HOME], colours), False
+    scene.likeness, is_any_seen = 1.0 if is_same_layout else dot(view, views[HOME], colours), False
     mix(views[LAST], 0.0, view, 1.0, length)
     for visibility in visibilities:
         is_any_seen |= visibility.state == TRACKED
@@ -90,7 +97,8 @@ def _compare(
 
 def is_relit(work: Workspace) -> bool:
     _compare(work, True)
-    return bool(work.scenes["ticks"][0] < work.scenes["relit_until"][0])
+    scene = work.scenes[0]
+    return bool(scene["ticks"] < scene["relit_until"] and scene["brightness"] > DARK)
 
 
 def find_strangers(work: Workspace) -> list[int]:

@@ -64,7 +64,8 @@ def close_gap(span: np.ndarray) -> None:
     """Bend the inferred path, so that it ends where the object was found."""
     if not (span["state"] == LOST).any():
         path = path_of(span)
-        write(span, path + np.linspace(0, 1, len(span))[:, None] * (path[-1] - _guess(span[-1])))
+        shares = np.arange(len(span) - 1) / (len(span) - 1)
+        write(span[:-1], path[:-1] + shares[:, None] * (path[-1] - _guess(span[-1])))
 
 
 def revise_to_prompt(span: np.ndarray) -> None:

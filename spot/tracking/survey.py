@@ -17,4 +17,4 @@ def colours_in(work: Workspace, box: np.ndarray) -> np.ndarray:
 @Stage
 def _survey(picture: Picture, scratches: np.ndarray, x: float, y: float, width: float, height: float) -> None:
     side = np.int64(SURVEY)
-    sample_colours(picture, x, y, width / side, height / side, side, side, scratches[0])
+    sample_colours(picture, x, y, width / side, height / side, side, side, 1.0, scratches[0])

@@ -110,7 +110,7 @@ class Workspace:
     Attributes:
         templates: float32 (n, TEMPLATES, length), each a flat map.
         colours: float32 (n, 3, COLOURS), the counts INSIDE and AROUND the box, and the OWNERSHIP.
-        pairs: float64 (2, n, n). VARIANCE is that of the difference of two detectors' innovations, and on the
+        pairs: float32 (2, n, n). VARIANCE is that of the difference of two detectors' innovations, and on the
             diagonal of one's own. PROMPTED_OVERLAP is the IoU that two were prompted with, while it lasts.
         views: the picture's colours and layout at several times, for `scenery`.
         features: the flat maps of this frame, each from its grid's `start`.
@@ -141,7 +141,7 @@ class Workspace:
         self.silhouettes, self.visibilities = records(Silhouette, 0), records(Visibility, 0)
         self.grids, self.springs, self.order = records(Grid, 1), records(Spring, 1), np.zeros(1, np.int64)
         self.templates, self.colours = aligned_zeros((0, TEMPLATES, 0)), aligned_zeros((0, 3, COLOURS))
-        self.pairs, self.refinements = np.zeros((2, 0, 0)), records(Refinement, 0)
+        self.pairs, self.refinements = np.zeros((2, 0, 0), np.float32), records(Refinement, 0)
         self.memories = np.zeros((0, network.MEMORY * (config.size == "refine")), np.int16)
         self.allot_lanes(1)
         self.allot_maps(0, 0, 0)
@@ -190,7 +190,7 @@ class Workspace:
         self.springs = records(Spring, len(self.grids), parent=NO_PARENT)
         self.order = np.zeros(len(self.grids), np.int64)
         self._hold(self.templates[keep, :POSITIVE], self.colours[keep])
-        pairs, self.pairs = self.pairs, np.zeros((2, kept + count, kept + count))
+        pairs, self.pairs = self.pairs, np.zeros((2, kept + count, kept + count), np.float32)
         self.pairs[:, :kept, :kept] = pairs[:, keep[:, None], keep]
 
     def _hold(self, templates: np.ndarray, colours: np.ndarray) -> None:
@@ -221,9 +221,9 @@ class Workspace:
         self.views = other.views.copy()
 
     def saved(self) -> dict[str, np.ndarray]:
-        """Copies of all that outlasts a frame."""
-        return {name: getattr(self, name).copy() for name in (*_SAVED, *self._lasting_maps())} | {
-            "templates": self.templates[:, :POSITIVE].copy()
+        """All that outlasts a frame, uncopied."""
+        return {name: getattr(self, name) for name in (*_SAVED, *self._lasting_maps())} | {
+            "templates": self.templates[:, :POSITIVE]
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from spot import Config
 from spot.tracking import Recorder, backward
+from spot.tracking.model import REPORT
 from spot.tracking.states import LOST, OCCLUDED, TRACKED
 from tests.support import synthetic
 from tests.support.following import follow, replay_of
@@ -102,6 +103,18 @@ def test_without_pixels_a_slip_takes_the_confidence_of_the_frames_before_the_cor
     )
     assert result.overlap[:39, 2].min() > 0.8
     assert result.confidence[38, 2] < 0.1 < 0.7 < result.confidence[1, 2]
+
+
+def test_closing_a_gap_moves_none_of_the_boxes_that_the_backward_pass_has_seen():
+    def path(places, states):
+        reports = np.zeros(len(places), REPORT)
+        reports["x"], reports["state"], reports["width"], reports["height"] = places, states, 20, 20
+        reports["confidence"] = reports["live_confidence"] = np.where(reports["state"] == TRACKED, 0.9, 0.1)
+        return reports
+
+    span = path([0] * 6 + [40], [TRACKED, *[OCCLUDED] * 5, TRACKED])
+    backward.merge(span, path([40] * 3, [TRACKED] * 3))
+    assert span["x"] == pytest.approx([0, 10, 20, 30, 40, 40, 40])
 
 
 def test_hindsight_does_not_reach_across_a_stop():

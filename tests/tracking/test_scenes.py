@@ -37,6 +37,13 @@ def followed(seed, size, corners, preset="default", camera=lambda index, frame: 
     return np.array(overlaps), estimates
 
 
+def dissolved(frame, share):
+    """Into a blue scene, with a pink thing in its middle."""
+    other, share = np.full_like(frame, (200, 120, 60)), min(max(share, 0), 1)
+    cv2.ellipse(other, (160, 120), (20, 14), 30, 0, 360, (150, 160, 255), -1)
+    return cv2.addWeighted(frame, 1 - share, other, share, 0)
+
+
 def circling(frames):
     angles = np.arange(frames) / 25
     return np.c_[140 + 70 * np.sin(angles), 100 + 50 * np.sin(1.7 * angles)]
@@ -81,17 +88,35 @@ def test_a_cut_to_another_scene_is_not_taken_for_a_change_of_colours():
 
 @pytest.mark.parametrize("preset", ["default", "fast"])
 def test_an_object_is_not_followed_through_a_dissolve_and_is_found_when_its_scene_is_back(preset):
-    other = np.full((HEIGHT, WIDTH, 3), (200, 120, 60), np.uint8)
-    cv2.ellipse(other, (160, 120), (20, 14), 30, 0, 360, (150, 160, 255), -1)
-
     def camera(index, frame):
-        share = float(np.clip((index - 20) / 40, 0, 1) if index < 100 else 0)
-        return cv2.addWeighted(frame, 1 - share, other, share, 0)
+        return dissolved(frame, (index - 20) / 40 if index < 100 else 0)
 
     still = np.tile([[140, 105]], (140, 1))
     overlaps, estimates = followed(0, (40, 30), still, preset, camera)
     assert {estimate.state for estimate in estimates[60:100]} <= {"occluded", "lost"}
     assert overlaps[-10:].min() > 0.6
+
+
+def test_prompts_for_another_object_do_not_hide_a_dissolve():
+    (ground, sprite), tracker = scenery(np.random.default_rng(0), 40, 30), Tracker()
+    ground[105:135, 140:180] = sprite
+    for index in range(70):
+        frame = dissolved(ground.astype(np.uint8), (index - 20) / 40)
+        frame[10:40, 10:50] = np.roll(sprite, index % 2, axis=0)
+        prompts = {"a": (140, 105, 40, 30)} if index == 0 else {}
+        estimates = tracker.update(frame, prompts | ({} if index % 5 else {"b": (10, 10, 40, 30)}))
+    assert estimates["a"].state in ("occluded", "lost")
+
+
+@pytest.mark.parametrize("preset", ["default", "fast"])
+@pytest.mark.parametrize("gains", [(1, 0.5, 0.5, 0.5), (1, 0, 0, 1)], ids=["dimmed", "through black"])
+def test_an_object_outlasts_a_fading_light(preset, gains):
+    def camera(index, frame):
+        return cv2.convertScaleAbs(frame, alpha=np.interp(index, [30, 45, 50, 65], gains))
+
+    overlaps, estimates = followed(1, (40, 30), circling(130), preset, camera)
+    assert overlaps[-30:].min() >= 0.5
+    assert {estimate.state for estimate in estimates[-30:]} == {"tracked"}
 
 
 def test_a_small_ball_is_followed_at_twice_its_size_a_frame():

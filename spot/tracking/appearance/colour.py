@@ -13,6 +13,7 @@ from spot.tracking._native.simd import (
     gather_triples,
     load,
     magnitude,
+    minimum,
     pack,
     store,
     whole,
@@ -40,8 +41,7 @@ def palette() -> np.ndarray:
 
 
 @kernel
-def _chroma_level(chroma: Vector) -> Vector:
-    tint = chroma - 128
+def _chroma_level(tint: Vector) -> Vector:
     return whole(8.5 + 7.5 * tint / (magnitude(tint) + CHROMA_KNEE))
 
 
@@ -54,9 +54,10 @@ def sample_colours(
     step_y: float,
     rows: int,
     columns: int,
+    gain: float,
     scratch: Scratch,
 ) -> None:
-    """Fill scratch.colours with the colours of rows x columns single pixels, `step` apart."""
+    """Fill scratch.colours with those of rows x columns single pixels, `step` apart, brightened by `gain`."""
     luma, cb, cr, packed = picture
     width, height = picture_size(picture)
     near, far, colours = scratch.near, scratch.far, scratch.colours
@@ -78,8 +79,9 @@ def sample_colours(
                 light = gather_bytes(luma, int(y), near, column)
                 blue = gather_bytes(cb, int(y * shrink_y), far, column)
                 red = gather_bytes(cr, int(y * shrink_y), far, column)
-            levels = whole(light * (LEVELS / 256)) * LEVELS + _chroma_level(blue)
-            store(colours, row * PATCH_STRIDE + column, levels * LEVELS + _chroma_level(red))
+            levels = whole(minimum(light * (gain * LEVELS / 256), LEVELS - 1))
+            levels = levels * LEVELS + _chroma_level((blue - 128) * gain)
+            store(colours, row * PATCH_STRIDE + column, levels * LEVELS + _chroma_level((red - 128) * gain))
 
 
 @kernel
@@ -117,7 +119,7 @@ def count_colours(picture: Picture, scratch: Scratch, box: Box, counts: np.ndarr
     inside, around, ownership, colours = counts[INSIDE], counts[AROUND], counts[OWNERSHIP], scratch.colours
     left, top, side = box.x - box.width, box.y - box.height, np.int64(SURVEY)
     step_x, step_y, (width, height) = 2 * box.width / side, 2 * box.height / side, picture_size(picture)
-    sample_colours(picture, left, top, step_x, step_y, side, side, scratch)
+    sample_colours(picture, left, top, step_x, step_y, side, side, 1.0, scratch)
     for at in range(0, COLOURS, LANES):
         # The small constant keeps the counts of colours long unseen from turning denormal, which is slow.
         store(inside, at, load(inside, at) * (1 - rate) + 1e-9)

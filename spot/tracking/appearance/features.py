@@ -92,7 +92,9 @@ def describe_cells(
             start = (row * columns + column) * setup.channels
             normalise(scratch, setup, high, wide, out, start, columns)
             if setup.colour:
-                sample_colours(picture, x, y, cell_width / 2, cell_height / 2, 2 * high, 2 * wide, scratch)
+                sample_colours(
+                    picture, x, y, cell_width / 2, cell_height / 2, 2 * high, 2 * wide, 1.0, scratch
+                )
                 colour_cells(scratch, setup, ownership, high, wide, out, start, columns)
 
 

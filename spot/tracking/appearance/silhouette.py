@@ -86,7 +86,7 @@ def _find(
     (boxes, visibilities), colours, side = others, scratch.colours, np.int64(SIDE)
     step = SPAN * max(max(box.width, box.height), max(box.prompt_width, box.prompt_height)) / SIDE
     left, top = motion.predicted_x - SIDE / 2 * step, motion.predicted_y - SIDE / 2 * step
-    sample_colours(picture, left, top, step, step, side, side, scratch)
+    sample_colours(picture, left, top, step, step, side, side, 1.0, scratch)
     best, all_area = (0.0, 0.0, 1.0, 1.0, 0.0), 0.0
     for row in range(SIDE):
         for at in range(np.uint64(row * PATCH_STRIDE), np.uint64(row * PATCH_STRIDE + SIDE)):

@@ -108,6 +108,7 @@ def _compare(
 def settle(
     picture: Picture,
     setups: np.ndarray,
+    scenes: np.ndarray,
     scratches: np.ndarray,
     grids: np.ndarray,
     pairs: np.ndarray,
@@ -130,7 +131,7 @@ def settle(
         if setup.structure == NONE or not setup.occlusion or box.owner != i or visibilities[i].state == LOST:
             continue
         j = _partner_to_compare(boxes, motions, visibilities, pairs, ranking, refinements[i], i)
-        if j < 0:
+        if j < 0 or not scenes[0].tick:
             continue
         nets = (layers, weights, memories[i], maps), (layers, weights, memories[j], maps)
         if _compare(picture, setup, scratches[0], nets, boxes, motions, visibilities, refinements, i, j):
