@@ -256,6 +256,7 @@ class Engine:
             "velocity_x",
             "velocity_y",
             "coupling",
+            "jerk_power",
         ):
             work.motions[name][now] = motions[name][then]
         now, then = [*range(len(keep)), *now], [*keep, *then]

@@ -156,6 +156,8 @@ class Motion:
     velocity_y: float
     # The share of the camera's jerks that moves the object: 1 in a shake, and 0 if the camera follows it.
     coupling: float
+    # The fading sum of the squared jerks that it has been learned from.
+    jerk_power: float
     innovation_x: float
     innovation_y: float
     position_gain: float

@@ -165,8 +165,8 @@ def _filter(
         leap = math.sqrt((dx * dx + dy * dy) / (box.width * box.height))
         visibility.largest_leap = max(visibility.largest_leap, leap)
     if _seen_twice(visibility):
-        power = scene.jerk_x**2 + scene.jerk_y**2 + variance + 1e-9
-        slope = (dx * scene.jerk_x + dy * scene.jerk_y) / power
+        motion.jerk_power = setup.coupling_memory * motion.jerk_power + scene.jerk_x**2 + scene.jerk_y**2
+        slope = (dx * scene.jerk_x + dy * scene.jerk_y) / (motion.jerk_power + variance + 1e-9)
         motion.coupling = clamp(motion.coupling + setup.coupling_rate * slope, 0.0, 1.0)
     pace = min(1.0, scene.time_step)
     keep, gain = keep**pace, gain * pace

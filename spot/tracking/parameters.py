@@ -102,7 +102,9 @@ class Parameters(RefinerParameters):
     young_velocity_gain: float = _tuned(0.36, 0, 1)
     variance_rate: float = _tuned(0.092, 0.02, 0.3)
     # How fast an object learns what share of the camera's sudden motion moves it.
-    coupling_rate: float = _tuned(0.5, 0, 1)
+    coupling_rate: float = _tuned(0.95, 0, 1)
+    # The share of their weight that earlier jerks keep in this, from frame to frame.
+    coupling_memory: float = _tuned(0.93, 0, 0.99)
     # The weight of the motion prior beside the evidence.
     prior_weight: float = _tuned(0.16, 0.02, 0.4)
     # The prior is at least this many sizes wide, and its variance grows so with each frame unseen.

@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 
 from spot import Config, InputError, Tracker
+from spot.tracking import motion as motions
 from spot.tracking.clock import Clock
 from spot.tracking.engine import Engine
+from spot.tracking.model import Box, Motion, Scene, Visibility
+from spot.tracking.states import TRACKED
+from spot.tracking.workspace import setups_for
 from tests.support import synthetic
-from tests.support.references import overlap
+from tests.support.references import compiled, overlap, record
 
 
 def landscape(seed, width=900, height=700):
@@ -69,6 +73,16 @@ def test_frames_that_are_shown_four_times_give_the_boxes_of_frames_shown_once(pr
     once, repeated = (followed(clip, np.arange(40).repeat(times), preset) for times in (1, 4))
     np.testing.assert_allclose(boxes_of(repeated), boxes_of(once).repeat(4, axis=0), atol=3)
     assert {each.state for each in repeated[1].values()} == {"tracked"}
+
+
+def test_small_slips_under_cover_do_not_undo_what_large_jolts_have_taught_of_the_camera():
+    setup, filter_step = setups_for(Config())[0], compiled(motions._filter)
+    motion, box = record(Motion, coupling=1), record(Box, width=40, height=40)
+    for jerk, slip in ((38, 0), (-3, 3), (4, -2), (-2, 2), (2, -2)):
+        box["y"] = slip
+        scene, seen = record(Scene, jerk_y=jerk, time_step=1), record(Visibility, state=TRACKED)
+        filter_step(setup, scene, box, motion, seen, 1.0, 4.0)
+    assert motion["coupling"] > 0.95
 
 
 def test_an_object_too_small_for_the_thumbnail_is_not_taken_for_a_repeat():
