@@ -17,6 +17,14 @@ os.environ |= {
 }
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    """Once, and not by several processes at a time."""
+    from spot.tracking import compile_kernels
+
+    compile_kernels()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real footage and annotations, which may not be redistributed."""

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from pipelines.cli.main import main
-from spot.tracking import compile_kernels
 from tests.support.clusters import free_port, listening, submit
 from tests.support.runs import (
     FAULTS,
@@ -31,7 +30,6 @@ def prism():
     """The options that submit to it."""
     if not PRISM:
         pytest.skip("needs the program prism; .ci/run shows how to build it")
-    compile_kernels()
     port = free_port()
     with listening([PRISM, f"--job_port={port}", "--serve_http=false"], port):
         yield ["--runner=PortableRunner", f"--job_endpoint=localhost:{port}", "--sdk_location=container"]

@@ -3,7 +3,6 @@
 import pytest
 
 from spot.store import storage
-from spot.tracking import compile_kernels
 from tests.support import buckets
 from tests.support.clusters import free_port, service, submit
 from tests.support.runs import PATIENCE, TABLES, rows, videos, write_archive
@@ -17,7 +16,6 @@ LENGTHS = {f"clip{number}": 20 + 7 * number for number in range(8)}
 @pytest.fixture(scope="module")
 def bucket(tmp_path_factory):
     """An archive of good videos and a broken one, and in `embedded` what the embedded runner makes of it."""
-    compile_kernels()
     folder = write_archive(tmp_path_factory.mktemp("archive"), LENGTHS | {"broken": 20}).parent
     (folder / "broken.mp4").write_bytes(b"no video")
     with buckets.s3_bucket() as bucket:

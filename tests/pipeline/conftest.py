@@ -6,15 +6,8 @@ from werkzeug.serving import make_server
 
 from pipelines.cli.main import main
 from spot.store import storage
-from spot.tracking import compile_kernels
 from tests.support import buckets
 from tests.support.runs import SUPERVISOR, write_archive
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _compiled():
-    """Once, and not by several workers at a time."""
-    compile_kernels()
 
 
 @pytest.fixture(autouse=True)

@@ -277,6 +277,8 @@ def test_importing_works_where_no_cache_can_be_written():
 @pytest.mark.slow
 def test_freshly_compiled_kernels_give_what_cached_ones_do(tmp_path):
     code = f"import runpy, spot.tracking as t; print(t.is_compiled()); m = runpy.run_path({__file__!r})\n"
+    code += "t.compile_kernels(); from spot.tracking.refiner.fusion import refine\n"
+    code += "assert refine._dispatcher.stats.cache_hits, 'the helper was to compile it'\n"
     code += "print([m['run'](config) for config in m['SETTINGS']])"
     fresh, cached = (python(code, NUMBA_CACHE_DIR=str(tmp_path)).split("\n", 1) for _ in range(2))
     assert (fresh[0], cached[0]) == ("False", "True")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from filelock import FileLock
 from numba import types
 from numba.core.caching import FunctionCache
 
@@ -62,11 +63,22 @@ class EntryKernel:
         index = getattr(self._dispatcher._cache, "_cache_file", None)
         return index is not None and any(_SOURCES in key for key in index._load_index())
 
+    def has_cache(self) -> bool:
+        """Whether any folder for the machine code is writable."""
+        return bool(self._dispatcher._cache.cache_path)
+
+    def turn(self, name: str) -> contextlib.AbstractContextManager:
+        """While this kernel is still to be cached, a lock that all processes with its cache share."""
+        if not self.has_cache() or self.is_cached():
+            return contextlib.nullcontext()
+        return FileLock(Path(self._dispatcher._cache.cache_path, f"{name}.lock"))
+
+    def _compile(self, arguments: tuple) -> None:
+        with _COMPILING, self.turn(self._dispatcher.__name__), _without_collection():
+            self.run = self._dispatcher.compile(tuple(_widest(numba.typeof(each)) for each in arguments))
+
     def _compile_and_run(self, *arguments: Any) -> Any:
-        with _COMPILING, _without_collection():
-            self.run = self._dispatcher.compile(
-                tuple(_widest(numba.typeof(argument)) for argument in arguments)
-            )
+        self._compile(arguments)
         return self.run(*arguments)
 
 
@@ -74,10 +86,16 @@ class Stage(EntryKernel):
     """An entry kernel that is called with a workspace, and takes its leading arguments from that by name."""
 
     def __call__(self, workspace: Any, *rest: Any) -> Any:
-        if self._take is None:
-            names = list(inspect.signature(self._dispatcher.py_func).parameters)
-            self._take = operator.attrgetter(*names[: len(names) - len(rest)])
-        return self.run(*self._take(workspace), *rest)
+        return self.run(*(self._take or self._taker(len(rest)))(workspace), *rest)
+
+    def compile(self, workspace: Any, *rest: Any) -> None:
+        """Make ready for a call with such arguments, without making it."""
+        self._compile((*self._taker(len(rest))(workspace), *rest))
+
+    def _taker(self, given: int) -> Callable:
+        names = list(inspect.signature(self._dispatcher.py_func).parameters)
+        self._take = operator.attrgetter(*names[: len(names) - given])
+        return self._take
 
     _take: Callable | None = None
 

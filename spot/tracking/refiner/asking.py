@@ -35,7 +35,7 @@ class Answer(NamedTuple):
 def initialise(work: Workspace, first: int) -> None:
     """Remember how the boxes from `first` on look, which have just been prompted."""
     for index in range(first, len(work.boxes)):
-        _encode_prompt(work, index)
+        encode_prompt(work, index)
         work.memories[index] = network.memory_of(work.activations[0])
 
 
@@ -84,7 +84,7 @@ def _chroma(scratch: Scratch, left: float, top: float, right: float, bottom: flo
 
 
 @Stage
-def _encode_prompt(
+def encode_prompt(
     picture: Picture,
     scratches: np.ndarray,
     boxes: np.ndarray,
