@@ -333,11 +333,13 @@ def _locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
     options: dict[str, Any] = {"use_listings_cache": False}
     if url.startswith(_S3):  # Or s3fs asks for each small file's size, in case it is worth splitting.
         options["max_concurrency"] = 1
-    elif url.startswith(_WEB) and "timeout" not in fsspec.config.conf.get(url.partition(":")[0], ()):
+    elif url.startswith(_WEB):
         from aiohttp import ClientTimeout
 
+        options["retries"] = 0  # The driver's would multiply ours.
         # By default a silent server is waited for until the worker is taken to be hung.
-        options["timeout"] = ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)
+        if "timeout" not in fsspec.config.conf.get(url.partition(":")[0], ()):
+            options["timeout"] = ClientTimeout(sock_connect=SILENT_SECONDS, sock_read=SILENT_SECONDS)
     try:
         return fsspec.url_to_fs(url, **options)
     except ImportError as error:

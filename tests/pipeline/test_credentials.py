@@ -139,6 +139,7 @@ def guarded(tmp_path, manifest):
 
 
 @pytest.mark.parametrize("workers", ["in this process", "elsewhere", "without the manifest"])
+@pytest.mark.slow
 def test_workers_get_their_credentials_although_the_graph_holds_none(
     manifest, out, guarded, warm_workers, monkeypatch, workers
 ):

@@ -58,6 +58,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.slow
 def test_a_mistake_costs_no_finished_track_and_is_named(tmp_path, manifest, out, spot, capsys, name):
     mistake, words = MISTAKES[name]
     call = ("run", manifest, "--checkpoint-frames", 10, "-o")

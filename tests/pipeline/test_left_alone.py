@@ -30,6 +30,7 @@ def attempts(path):
     return len(path.with_name(f"{path.name}.attempts").read_text().split())
 
 
+@pytest.mark.slow
 def test_videos_that_crash_or_hang_their_worker_fail_alone(tmp_path, out):
     manifest = write_archive(tmp_path, {"crash": 15, "hang": 15, "crash-once": 15, "good": 40})
     for name in ("crash", "hang", "crash-once"):  # Only the videos are to be faulty.
@@ -95,6 +96,7 @@ def test_a_full_disk_stops_the_run_at_the_first_video_and_blames_none(tmp_path, 
     assert re.fullmatch("spot: cannot write .*: no space left on device", result.stderr.splitlines()[-1])
 
 
+@pytest.mark.slow
 def test_watch_picks_up_manifests_rows_and_late_files(tmp_path, out):
     write_archive(tmp_path, {"a": 15, "b": 15, "late": 15})
     (tmp_path / "late.mp4").rename(tmp_path / "aside")

@@ -69,6 +69,13 @@ def test_a_web_server_that_is_busy_or_silent_is_asked_again(tmp_path, site, monk
     assert storage.info(f"{site.url}/file").size == 4
 
 
+def test_a_web_server_that_stays_busy_is_asked_only_as_often_as_we_retry(site):
+    site.answers["file"] = [503] * 100
+    with pytest.raises(storage.StorageError, match="HTTP 503"):
+        storage.info(f"{site.url}/file")
+    assert site.requests["file"] == 2 * (1 + len(storage.RETRY_DELAYS))  # A HEAD and a GET each time.
+
+
 def test_a_time_out_that_the_user_sets_is_kept(site, monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "http", {"timeout": 90})
     assert storage._locate(site.url)[0].kwargs["timeout"] == 90

@@ -40,6 +40,7 @@ def place(request, tmp_path):
 
 # The GCS emulator serves one client at a time, so a suspended one would block it.
 @pytest.mark.parametrize("place", ["local", BUCKETS[0]], indirect=True)
+@pytest.mark.slow
 def test_a_suspended_run_that_wakes_after_a_newer_one_changes_nothing(tmp_path, place, spot):
     manifest, (folder, flags) = write_archive(tmp_path, {"clip": 400}), place
     call, out = ("run", manifest, *flags, "--workers", 1, "-o"), f"{folder}/out"
@@ -113,6 +114,7 @@ def test_wherever_a_run_is_overtaken_it_spoils_nothing(tmp_path, place, monkeypa
     [("local", "overwrite"), ("local", "prune"), pytest.param("s3", "overwrite", marks=pytest.mark.slow)],
     indirect=["place"],
 )
+@pytest.mark.slow
 def test_a_run_that_is_overtaken_while_it_removes_results_deletes_no_new_ones(
     tmp_path, place, monkeypatch, option
 ):

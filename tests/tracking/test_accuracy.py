@@ -22,6 +22,7 @@ FLOORS = [
 
 
 @pytest.mark.parametrize(("preset", "floor", "gain"), [("default", 0.76, 0.1), ("paper", 0.8, 0.3)])
+@pytest.mark.slow
 def test_springs_hold_generated_formations_together(preset, floor, gain):
     def success(structure):
         config = Config.preset(preset, structure=structure)
