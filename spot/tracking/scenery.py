@@ -36,7 +36,7 @@ _MIDDLE = 0.7
 
 
 def initialise(work: Workspace, first: int) -> None:
-    """Remember the colours of the boxes from `first` on, which have been prompted, and the first's scene."""
+    """Remember the colours of the boxes from `first` on, and the scene if no others are there."""
     for index in range(first, len(work.boxes)):
         work.prompt_colours[index] = _colours_of(work, index)
     if first == 0:
@@ -85,11 +85,13 @@ def _compare(
             for slot in (HOME, NEXT_HOME):
                 mix(views[slot], 0.0, view, 1.0, length)
         scene.unsteady_until = scene.ticks + UNSTEADY
-    scene.likeness, is_any_seen = 1.0 if is_same_layout else dot(view, views[HOME], colours), False
+    scene.likeness = 1.0 if is_same_layout else dot(view, views[HOME], colours)
     mix(views[LAST], 0.0, view, 1.0, length)
+    # Home moves along with the camera, and to a foreign scene only with an object.
+    may_move = scene.likeness >= LEAST_LIKENESS
     for visibility in visibilities:
-        is_any_seen |= visibility.state == TRACKED
-    if is_any_seen and not at_once and scene.tick and scene.ticks % LAG == 0:
+        may_move |= visibility.state == TRACKED
+    if may_move and not at_once and scene.tick and scene.ticks % LAG == 0:
         for slot in (HOME, NEXT_HOME):
             mix(views[slot], 0.0, views[slot + 1], 1.0, length)
     return scene.likeness
