@@ -9,19 +9,19 @@ from spot.errors import InputError
 from spot.jobs.frames import size_change
 from spot.planes import Planes
 from spot.store.records import Progress
-from spot.tracking.backward import DIFFERING_FRAMES, HELD_PIXELS
+from spot.tracking.backward import HELD_PIXELS, SEEN_FRAMES
 from spot.video import Video, open_video
 
 if TYPE_CHECKING:
     from spot.video.frame import Frame
 
-# Some 30 frames of 1080p: for the forward pass's latest, and again for those that are decoded here.
-MOST_BYTES = HELD_PIXELS * 3 // 2
+# For the forward pass's latest frames, and for those that are decoded here: some 50 and 30 of 1080p.
+LATEST_BYTES, MOST_BYTES = HELD_PIXELS * 3 // 2, 96 << 20
 _MOST_FRAMES = 320
 # Most readers want a few frames only, so stretches begin short and double.
 _FIRST_STRETCH = 64
 # Holding frames slows the decoder. But a backward pass may go this much further than the doubt.
-_CALM_FRAMES = DIFFERING_FRAMES
+_CALM_FRAMES = SEEN_FRAMES
 
 
 class Replay:
@@ -58,7 +58,7 @@ class Replay:
 
     def keep(self, index: int, planes: Planes, *, is_calm: bool = False) -> None:
         """Hold the newest picture of the forward pass."""
-        self._latest[index], room = planes, _room_for(planes)
+        self._latest[index], room = planes, _room_for(planes, LATEST_BYTES)
         while len(self._latest) > (min(room, _CALM_FRAMES) if is_calm else room):
             del self._latest[next(iter(self._latest))]
 
@@ -113,7 +113,7 @@ class Replay:
             raise InputError(problem)
         first = next(video.frames(0, 1))
         # A picture that was turned upright is held twice.
-        self._room = _room_for(first.planes, copies=2 if any(first.orientation) else 1)
+        self._room = _room_for(first.planes, MOST_BYTES // (2 if any(first.orientation) else 1))
         return video
 
     def _close_video(self) -> None:
@@ -127,6 +127,6 @@ class Replay:
                 del self._held[index]
 
 
-def _room_for(planes: Planes, copies: int = 1) -> int:
+def _room_for(planes: Planes, room: int) -> int:
     size = planes.luma.size + 2 * planes.cb.size
-    return min(max(MOST_BYTES // (copies * size), 1), _MOST_FRAMES)
+    return min(max(room // size, 1), _MOST_FRAMES)

@@ -23,13 +23,14 @@ Outcome = Literal["missed", "agrees", "differs", "mends", "unsure"]
 
 # A pass ends when it has agreed with the forward path, or has not seen its object, for so many frames.
 AGREED_FRAMES, UNSEEN_FRAMES = 2, 8
-# Unless it comes from a prompt, also when it has differed for so many: it then follows something else.
-DIFFERING_FRAMES = 16
+# Unless it comes from a prompt, it goes through at most so many frames that the forward path has seen.
+SEEN_FRAMES = 16
 # From a prompt it goes at least this far, since so close to one its boxes are the more exact.
 PROMPT_REACH = 30
 # A job holds frames of about so many pixels in all. Earlier ones must be decoded again, which can cost more
-# than all the tracking. So a pass that no prompt has started goes on to them only while it mends them.
-HELD_PIXELS = 64 << 20
+# than all the tracking. So a pass that no prompt has started goes on to them only for a gap of so many more
+# frames, and while it mends them.
+HELD_PIXELS, LONG_GAP = 96 << 20, 24
 # Between boxes that differ, confidence decides. Beside it count these: being the forward box, being
 # near one's prompt, and joining the other path.
 HEAD_START, NEARNESS, JOINING = 0.4, 0.3, 0.3
@@ -146,7 +147,10 @@ def _ending_of(span: np.ndarray, size: tuple[int, int]) -> Ending:
     limits: dict[Outcome, int] = {"missed": UNSEEN_FRAMES, "agrees": AGREED_FRAMES}
     if span["state"][-1] == PROMPTED:
         return Ending(limits, least=PROMPT_REACH, most=len(span) - 1)
-    return Ending(limits | {"differs": DIFFERING_FRAMES}, HELD_PIXELS // math.prod(size), most=len(span) - 1)
+    is_seen, held = span["state"][-2::-1] <= TRACKED, HELD_PIXELS // math.prod(size)
+    most = min(int(is_seen.cumsum().searchsorted(SEEN_FRAMES)) + 1, len(is_seen))
+    is_worth_decoding = (~is_seen[held:most]).sum() >= LONG_GAP
+    return Ending(limits, held, most=most if is_worth_decoding else min(most, max(held, 1)))
 
 
 def _stretches(

@@ -42,6 +42,7 @@ def replay_of_recording(folder):
 @pytest.mark.parametrize("room", [1, 7, 1000])
 def test_any_stretch_comes_in_either_order_whatever_is_held(tmp_path, monkeypatch, room):
     monkeypatch.setattr(replay, "MOST_BYTES", room * FRAME_BYTES)
+    monkeypatch.setattr(replay, "LATEST_BYTES", room * FRAME_BYTES)
     draw = random.Random(room)
     with replay_of_recording(tmp_path) as again, open_video(tmp_path / "part2.mp4") as video:
         for frame in video.frames():
@@ -58,6 +59,7 @@ def test_any_stretch_comes_in_either_order_whatever_is_held(tmp_path, monkeypatc
 
 def test_going_back_a_little_again_and_again_decodes_the_video_at_most_once_more(tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "MOST_BYTES", 10 * FRAME_BYTES)
+    monkeypatch.setattr(replay, "LATEST_BYTES", 10 * FRAME_BYTES)
     path = write_video(tmp_path / "clip.mp4", 150, options={"preset": "ultrafast", "g": "100"})
     decoded, decode = [], Decoder._decode
 

@@ -150,9 +150,12 @@ def test_a_backward_pass_takes_no_other_objects_place():
     assert (rows.state[rows.object_index == 1][10:40] >= OCCLUDED).all()
 
 
-@pytest.mark.parametrize(("is_there", "reach"), [(False, 4), (True, 16)])
-def test_beyond_the_held_frames_a_pass_goes_on_only_while_it_fills_a_gap(monkeypatch, is_there, reach):
+@pytest.mark.parametrize(("is_there", "long_gap", "reach"), [(False, 8, 4), (True, 8, 16), (True, 12, 4)])
+def test_beyond_the_held_frames_a_pass_goes_on_only_to_fill_a_long_gap(
+    monkeypatch, is_there, long_gap, reach
+):
     monkeypatch.setattr(backward, "HELD_PIXELS", 4 * 120 * 200)
+    monkeypatch.setattr(backward, "LONG_GAP", long_gap)
     rng, asked = np.random.default_rng(0), []
     sprite = cv2.resize(rng.integers(0, 256, (6, 6), np.uint8), (40, 40))
     empty = rng.integers(120, 136, (40, 120, 200), np.uint8)
