@@ -23,9 +23,9 @@ class Weights(NamedTuple):
 
 
 WEIGHTS = Weights(
-    presence=(5.89, -0.683, -1.64, -1.96, 3.22, -1.95, -0.795),
-    quality=(-1.06, 2.81, -4.17, -0.175, -0.0515, 0.354),
-    hazards=(0.00971, 0.00965, 1.16),
+    presence=(5.96, -0.709, -1.44, -1.87, 3.15, -1.85, -0.808),
+    quality=(-1.0, 2.71, -3.55, -0.148, -0.0758, 0.393),
+    hazards=(0.00975, 0.0138, 1.45),
 )
 
 # The labelled footage has no cuts, so this is not fitted. It lowers the log-odds of the overlap.
