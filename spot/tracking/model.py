@@ -92,6 +92,9 @@ class Scene:
     mismatch: float
     # How like the picture's colours are to those of a few seconds ago, from 0 to 1.
     likeness: float
+    # The fading sums of the camera's shifts since the last cut, in pictures.
+    travel_x: float
+    travel_y: float
     # The ticks until which objects may be learned afresh in a new light, and no further one is believed.
     relit_until: int
     unsteady_until: int

@@ -13,7 +13,7 @@ from spot.tracking._native.simd import LANES, load, root, store
 from spot.tracking.appearance.colour import SURVEY, sample_colours
 from spot.tracking.appearance.features import dot, mix
 from spot.tracking.appearance.sampling import picture_size
-from spot.tracking.geometry import extent_of
+from spot.tracking.geometry import extent_of, ramp
 from spot.tracking.model import COLOURS, PATCH_STRIDE, THUMBNAIL_COLUMNS, THUMBNAIL_ROWS, Picture, Scratch
 from spot.tracking.states import OCCLUDED, TRACKED
 from spot.tracking.survey import colours_in
@@ -24,6 +24,8 @@ HOME, NEXT_HOME, LAST, NOW = range(4)
 COMPARE_EVERY, LAG = 6, 48
 # Likeness is Bhattacharyya's coefficient of two histograms. The picture's and the box's must add up to this.
 LEAST_LIKENESS = 0.65
+# A camera that travels meets new colours. From the first distance to the second, up to so much less will do.
+NEAR, FAR, ALLOWANCE = 0.1, 0.35, 0.2
 # Colours have changed at once below this likeness. Thumbnails that correlate so well show one scene.
 ABRUPT, SAME_LAYOUT = 0.6, 0.8
 # A box that still correlates so well with its prompt is the object in another light.
@@ -72,10 +74,15 @@ def _compare(
     scenes: np.ndarray,
     at_once: bool,
 ) -> float:
-    """Now and then, see whether the scene or its light has changed. Returns its `likeness`."""
+    """Now and then, see if the scene or its light has changed. Returns the likeness that a box needs."""
     scene, view, colours, length = scenes[0], views[NOW], np.int64(COLOURS), views.shape[1]
+    if not at_once:
+        (width, height), kept = picture_size(picture), 0.0 if scene.cut else 1 - scene.tick / (2 * LAG)
+        scene.travel_x = kept * scene.travel_x + scene.shift_x / width
+        scene.travel_y = kept * scene.travel_y + scene.shift_y / height
+    least = LEAST_LIKENESS - ALLOWANCE * ramp(max(abs(scene.travel_x), abs(scene.travel_y)), NEAR, FAR)
     if not (at_once or scene.cut or (scene.tick and scene.ticks % COMPARE_EVERY == 0)):
-        return scene.likeness
+        return least - scene.likeness
     layout = thumbnails[0, THUMBNAIL_ROWS * THUMBNAIL_COLUMNS :]
     _take_view(picture, scratches[0], scene.brightness, layout, view)
     is_same_layout = dot(view[COLOURS:], views[HOME, COLOURS:], length - COLOURS) > SAME_LAYOUT
@@ -88,13 +95,13 @@ def _compare(
     scene.likeness = 1.0 if is_same_layout else dot(view, views[HOME], colours)
     mix(views[LAST], 0.0, view, 1.0, length)
     # Home moves along with the camera, and to a foreign scene only with an object.
-    may_move = scene.likeness >= LEAST_LIKENESS
+    may_move = scene.likeness >= least
     for visibility in visibilities:
         may_move |= visibility.state == TRACKED
     if may_move and not at_once and scene.tick and scene.ticks % LAG == 0:
         for slot in (HOME, NEXT_HOME):
             mix(views[slot], 0.0, views[slot + 1], 1.0, length)
-    return scene.likeness
+    return least - scene.likeness
 
 
 def is_relit(work: Workspace) -> bool:
@@ -105,7 +112,7 @@ def is_relit(work: Workspace) -> bool:
 
 def find_strangers(work: Workspace) -> list[int]:
     """The detectors whose boxes hold something of another scene. Their evidence is erased."""
-    if (needed := LEAST_LIKENESS - _compare(work, False)) <= 0:
+    if (needed := _compare(work, False)) <= 0:
         return []
     visibilities = work.visibilities
     is_changed = (work.appearances["prompt_correlation"] < SAME_SHAPE) | (visibilities["state"] >= OCCLUDED)
