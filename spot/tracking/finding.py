@@ -33,6 +33,7 @@ NO_COLOUR = 0
 # elsewhere, and this share of the searches once the object is lost.
 NEAR_FRAMES, TURNS, FAR_SHARE = 4, 3, 0.7
 # An object that is surely seen looks elsewhere too, once in so many ticks, to learn what resembles it.
+# Its first surveys follow each other closely, since it may be hidden soon.
 SURVEY_EVERY = 12
 # How much chance there is in a choice, in turn, beside a contrast of colours that is at most 1.
 CHANCES = (0.05, 0.3, 0.15, 1.0)
@@ -129,7 +130,8 @@ def _is_due(setup: Setup, box: Box, visibility: Visibility) -> bool:
         return False
     if visibility.doubted:
         return visibility.doubted >= NEAR_FRAMES and visibility.doubted % TURNS == 1
-    return visibility.age % SURVEY_EVERY == WAKE_EVERY
+    every = WAKE_EVERY if visibility.searches < len(CHANCES) else SURVEY_EVERY
+    return visibility.age % every == 0
 
 
 @Stage

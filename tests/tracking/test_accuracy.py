@@ -10,6 +10,7 @@ from benchmarks.accuracy import spoilt_by_a_correction
 from benchmarks.inputs import Labelled
 from pipelines.cli.main import main
 from spot import Config, synthetic
+from spot.tables import read_table
 from tests.support.following import follow
 
 FLOORS = [
@@ -19,6 +20,7 @@ FLOORS = [
     ("default", "paper", "success_auc", 0.61),
     ("paper", "paper", "overlap_50", 0.84),
 ]
+SCENES = ("neighbour", "rider", "far-return", "return-elsewhere", "night-switch", "small-fast-ball")
 
 
 @pytest.mark.parametrize(("preset", "floor", "gain"), [("default", 0.76, 0.1), ("paper", 0.8, 0.3)])
@@ -51,3 +53,12 @@ def test_a_true_second_prompt_spoils_hardly_any_right_box_before_it(shared):
     right, spoilt = np.transpose([spoilt_by_a_correction(each, Config()) for each in labelled])
     assert spoilt.sum() <= 0.005 * right.sum()
     assert (spoilt <= 0.1 * right).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SCENES)
+def test_nine_boxes_in_ten_are_right_in_a_hard_scene(shared, tmp_path, name):
+    assert main(["run", str(shared / "cases" / name / "manifest.csv"), "-o", str(tmp_path)]) == 0
+    (summary,) = read_table(tmp_path, "summary").to_pylist()
+    assert summary["overlap_50"] >= 0.9
+    assert summary["absence_recall"] is None or summary["absence_recall"] >= 0.9
