@@ -1,6 +1,6 @@
 """What the whole picture says: how the camera has moved, whether there was a cut, and whether a frame is new.
 
-A thumbnail is the luma of ROWS x COLUMNS samples less their mean, followed by the same at half the size.
+A thumbnail is ROWS x COLUMNS samples of luma, or green, less their mean, and then the same at half the size.
 """
 
 import numpy as np

@@ -242,7 +242,7 @@ class Refinement:
 
 class Visibility:
     state: int
-    # Ticks since the prompt, searches while hidden, and ticks hidden.
+    # Ticks since the prompt, searches elsewhere, and ticks hidden.
     age: int
     searches: int
     unseen: int

@@ -42,9 +42,11 @@ def initialise(work: Workspace, first: int) -> None:
     for index in range(first, len(work.boxes)):
         work.prompt_colours[index] = _colours_of(work, index)
     if first == 0:
+        # Learning afresh in the course of a dissolve does not make the scene steady.
+        unsteady_until = work.scenes["unsteady_until"][0]
         _compare(work, True)
         work.views[:] = work.views[LAST]
-        work.scenes[["likeness", "relit_until", "unsteady_until"]] = 1, 0, 0
+        work.scenes[["likeness", "relit_until", "unsteady_until"]] = 1, 0, unsteady_until
 
 
 @kernel

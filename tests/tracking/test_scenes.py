@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from spot import Config, Tracker
+from spot.tracking.engine import Engine
 from tests.support.references import overlap
 
 WIDTH, HEIGHT = 320, 240
@@ -95,6 +96,17 @@ def test_an_object_is_not_followed_through_a_dissolve_and_is_found_when_its_scen
     overlaps, estimates = followed(0, (40, 30), still, preset, camera)
     assert {estimate.state for estimate in estimates[60:100]} <= {"occluded", "lost"}
     assert overlaps[-10:].min() > 0.6
+
+
+def test_learning_afresh_in_a_new_light_leaves_the_scene_unsteady():
+    (ground, sprite), engine = scenery(np.random.default_rng(0), 40, 30), Engine(Config())
+    ground[105:135, 140:180], box = sprite, {"a": (140, 105, 40, 30)}
+    engine.advance(frame := ground.astype(np.uint8), box)
+    engine.advance(frame + 1, None)
+    assert not engine.work.scenes["unsteady_until"][0]
+    engine.advance(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY), None)
+    assert engine.work.visibilities["age"][0] == 0
+    assert engine.work.scenes["unsteady_until"][0] > engine.work.scenes["ticks"][0]
 
 
 def test_prompts_for_another_object_do_not_hide_a_dissolve():

@@ -15,11 +15,12 @@ import pytest
 from spot import Config, InputError, Tracker, UsageError
 from spot.jobs import make_variants
 from spot.planes import Planes
-from spot.tracking import Recorder, Rows, motion, smoothing
+from spot.tracking import Recorder, Rows, geometry, motion, smoothing
+from spot.tracking._native import compiling
 from spot.tracking.engine import Engine
 from tests.support import synthetic
 from tests.support.following import replay_of
-from tests.support.references import overlap
+from tests.support.references import compiled, overlap
 
 CLIP = synthetic.formation(objects=3, frames=40, size=(240, 180), occluders=1)
 FRAMES = list(CLIP.frames())
@@ -267,6 +268,15 @@ def test_the_tracker_imports_neither_beam_nor_any_reader():
     modules = python("import sys; from spot import Tracker; print(*sys.modules)").split()
     assert "numba" in modules
     assert not {"apache_beam", "av", "fsspec", "pyarrow", "cv2"} & set(modules)
+
+
+def test_a_kernel_is_compiled_where_its_cache_cannot_be_locked(monkeypatch):
+    def refuse(path):
+        raise PermissionError(path)
+
+    monkeypatch.setattr(compiling, "FileLock", refuse)
+    monkeypatch.setattr(compiling.EntryKernel, "is_cached", lambda self: False)
+    assert compiled(geometry.clamp)(3.0, 0.0, 1.0) == 1
 
 
 def test_importing_works_where_no_cache_can_be_written():

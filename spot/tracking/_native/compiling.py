@@ -59,7 +59,7 @@ class EntryKernel:
         self.run: Callable = self._compile_and_run
 
     def is_cached(self) -> bool:
-        """Whether the first call will find machine code on disk."""
+        """Whether machine code for these sources is on disk, for this processor or another."""
         index = getattr(self._dispatcher._cache, "_cache_file", None)
         return index is not None and any(_SOURCES in key for key in index._load_index())
 
@@ -67,11 +67,14 @@ class EntryKernel:
         """Whether any folder for the machine code is writable."""
         return bool(self._dispatcher._cache.cache_path)
 
-    def turn(self, name: str) -> contextlib.AbstractContextManager:
+    @contextlib.contextmanager
+    def turn(self, name: str) -> Iterator[None]:
         """While this kernel is still to be cached, a lock that all processes with its cache share."""
-        if not self.has_cache() or self.is_cached():
-            return contextlib.nullcontext()
-        return FileLock(Path(self._dispatcher._cache.cache_path, f"{name}.lock"))
+        with contextlib.ExitStack() as held:
+            if self.has_cache() and not self.is_cached():
+                with contextlib.suppress(OSError):  # The lock only spares work.
+                    held.enter_context(FileLock(Path(self._dispatcher._cache.cache_path, f"{name}.lock")))
+            yield
 
     def _compile(self, arguments: tuple) -> None:
         with _COMPILING, self.turn(self._dispatcher.__name__), _without_collection():
