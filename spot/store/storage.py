@@ -51,8 +51,8 @@ _IN_BUCKET = re.compile(r"((?:s3a?|gc?s)://[^/:@?#]+)/[^?#]*[^?#/]")
 _WEB = ("http://", "https://")
 _S3, _GCS = ("s3://", "s3a://"), ("gs://", "gcs://")
 _EXTRAS = {"s3": _S3, "gcs": _GCS}
-# Their drivers retry with back-off themselves, for as long as we would or longer.
-_SELF_RETRYING = (*_S3, *_GCS)
+# Their drivers retry with back-off themselves.
+_SELF_RETRYING, _S3_ATTEMPTS = (*_S3, *_GCS), 6
 _VERSION_FIELDS = ("generation", "ETag", "etag", "mtime", "LastModified", "Last-Modified", "created")
 _LOCAL = LocalFileSystem()
 _requests = 0
@@ -331,8 +331,12 @@ def _locate(url: str) -> tuple[fsspec.AbstractFileSystem, str]:
         return _LOCAL, absolute(url)
     # Other processes write here too, so a remembered listing would be wrong.
     options: dict[str, Any] = {"use_listings_cache": False}
-    if url.startswith(_S3):  # Or s3fs asks for each small file's size, in case it is worth splitting.
+    if url.startswith(_S3):
+        # Or s3fs asks for each small file's size, in case it is worth splitting.
         options["max_concurrency"] = 1
+        if "AWS_MAX_ATTEMPTS" not in os.environ:  # The driver's own three are too few for a long run.
+            given = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+            options["config_kwargs"] = {"retries": {"total_max_attempts": _S3_ATTEMPTS}} | given
     elif url.startswith(_WEB):
         from aiohttp import ClientTimeout
 

@@ -196,7 +196,7 @@ def test_storage_errors_in_reads_and_writes(archive, tmp_path):
         result = run_spot(*call, faults=True, SPOT_TEST_ERROR_RATE="0.12", SPOT_TEST_ERROR_LOG=str(log))
         assert {"open", "read", "write"} == set(log.read_text().split())
     assert "Traceback" not in result.stderr
-    assert sum(video["status"] == "ok" for video in videos(out).values()) >= 2
+    assert sum(video["status"] == "ok" for video in videos(out).values()) >= 2, result.stderr
 
     assert run_spot(*call).returncode == 0
     assert_same_results(out, calm)

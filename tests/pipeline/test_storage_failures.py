@@ -174,6 +174,12 @@ def test_our_retries_do_not_multiply_those_of_the_driver(s3):
     assert len(s3.requests) == 2
 
 
+def test_s3_is_asked_six_times_unless_the_environment_says_otherwise(s3, monkeypatch):
+    assert storage._locate(s3.url)[0].config_kwargs["retries"] == {"total_max_attempts": 6}
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
+    assert "retries" not in storage._locate(s3.url)[0].config_kwargs
+
+
 def test_what_gcs_forbids_is_no_outage(site, monkeypatch):
     monkeypatch.setitem(fsspec.config.conf, "gs", {"endpoint_url": site.url, "token": "anon"})
     site.missing = 403
