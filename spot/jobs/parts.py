@@ -1,10 +1,12 @@
 """A video's parts: the tracker's columns as `tracks` and `configurations`, and their way into the output."""
 
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 _ROWS_A_PART = 200_000
 _FEWEST_FRAMES_A_PART = 50
+# A larger one, of hundreds of objects, goes through a local file, so as not to be in memory twice.
+_LARGEST_HELD_CHECKPOINT = 64 << 20
 
 
 def frames_a_part(checkpoint_frames: int, rows_a_frame: int) -> int:
@@ -92,7 +96,14 @@ class PartWriter:
             new = Milestone(frame=progress.next_frame, name=secrets.token_hex(8), size=len(data))
             self._output.write({self._milestone_url(new): data})
             progress.milestones = milestones.thinned([*before, new], progress.first_frame or 0)
-        self._write_checkpoint(replace(checkpoint, progress=progress).to_bytes())
+        checkpoint = replace(checkpoint, progress=progress)
+        if size <= _LARGEST_HELD_CHECKPOINT:
+            self._write_checkpoint(checkpoint.to_bytes())
+        else:
+            with tempfile.NamedTemporaryFile() as file:
+                checkpoint.write(file)
+                file.flush()
+                self._write_checkpoint(Path(file.name))
         needed = [*progress.milestones, *self._old_milestones]
         self._output.delete([self._milestone_url(each) for each in before if each not in needed])
 
@@ -103,7 +114,8 @@ class PartWriter:
         self.add(progress, part, last=True)
         if not end:
             return None
-        return self._write_checkpoint(replace(end, progress=replace(end.progress, staged=0)).to_bytes())
+        self._write_checkpoint(data := replace(end, progress=replace(end.progress, staged=0)).to_bytes())
+        return data
 
     def tidy(self, progress: Progress, *, keep_checkpoint: bool) -> None:
         """Remove what only an unfinished video needs, and the milestones of other attempts."""
@@ -115,10 +127,9 @@ class PartWriter:
             staged = [self._url(*place) for place in self._list(STAGED.values())]
             self._output.delete(checkpoint + staged)
 
-    def _write_checkpoint(self, data: bytes) -> bytes:
+    def _write_checkpoint(self, data: bytes | Path) -> None:
         self._has_checkpoint = True
         self._output.write({self._checkpoint_url: data})
-        return data
 
     def _read_milestones(self, kept: Iterable[Milestone]) -> Iterator[Checkpoint]:
         for milestone in kept:

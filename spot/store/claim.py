@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from spot.errors import SpotError
@@ -49,7 +50,7 @@ class Claim:
             out = storage.redact(self.scratch.rsplit("/", 2)[0])
             raise SupersededError(f"a newer run has taken over {out}, so this one has stopped") from None
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, bytes | Path]) -> None:
         """Write each file whole, unless the claim has ended."""
         drafts = {url: storage.join(self.scratch, self.name, uuid.uuid4().hex) for url in files}
         local = storage.is_local(self.scratch)

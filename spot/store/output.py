@@ -12,6 +12,7 @@ import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -197,15 +198,15 @@ class Output:
         """The rows of `parts`, a file at a time."""
         return (read_parquet(part.url, columns) for part in self.parts(name, key))
 
-    def write(self, files: Mapping[str, bytes | pa.Table]) -> int:
-        """Write each of these files whole, a table as Parquet. Returns their size."""
+    def write(self, files: Mapping[str, bytes | Path | pa.Table]) -> int:
+        """Write each of these files whole, a table as Parquet and a path as a copy. Returns their size."""
         data = {url: _to_parquet(each) if isinstance(each, pa.Table) else each for url, each in files.items()}
         if self.claim:
             self.claim.write(data)
         else:
             for url in data:
                 storage.write_bytes(url, data[url])
-        return sum(map(len, data.values()))
+        return sum(each.stat().st_size if isinstance(each, Path) else len(each) for each in data.values())
 
     def delete(self, urls: Iterable[str]) -> None:
         """Remove some of the output's files."""

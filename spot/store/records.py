@@ -9,7 +9,7 @@ import traceback
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict
+from typing import IO, Any, Self, TypedDict
 
 import numpy as np
 
@@ -195,13 +195,15 @@ class Checkpoint:
     states: list[dict[str, np.ndarray]]
 
     def to_bytes(self) -> bytes:
+        self.write(file := io.BytesIO())
+        return file.getvalue()
+
+    def write(self, file: IO[bytes]) -> None:
         notes = [self.fingerprint, self.row, self.stamps, vars(self.progress), len(self.states)]
         arrays: dict[str, Any] = {"notes": np.frombuffer(json.dumps(notes).encode(), np.uint8)}
         for number, state in enumerate(self.states):
             arrays |= {f"{number}/{name}": array for name, array in state.items()}
-        file = io.BytesIO()
         np.savez(file, allow_pickle=False, recent=self.recent, **arrays)
-        return file.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes | None) -> Self | None:

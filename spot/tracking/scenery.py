@@ -123,6 +123,8 @@ def find_strangers(work: Workspace) -> list[int]:
         for index in np.flatnonzero(is_changed & ~visibilities["paused"]).tolist()
         if _likeness(_colours_of(work, index), work.prompt_colours[index]) < needed
     ]
+    # One that was resting has no features of this frame.
+    work.grids["map_rows"][strangers] *= ~visibilities["resting"][strangers]
     work.evidence[strangers, work.positions[strangers]], visibilities["resting"][strangers] = 0, False
     return strangers
 

@@ -1,7 +1,9 @@
 """Compiling the kernels ahead of the first frame. Run as a program, this compiles half of them."""
 
+import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 
@@ -36,7 +38,7 @@ def compile_kernels() -> None:
 
 def _compile_with_a_helper() -> None:
     command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as helper:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as helper:
         try:
             _track_a_little()
         finally:
@@ -73,5 +75,11 @@ def _compile_the_helpers_half() -> None:
         stage.compile(work)
 
 
+def _end_with_the_parent() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     _compile_the_helpers_half()

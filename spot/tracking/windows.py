@@ -4,9 +4,10 @@ import numpy as np
 
 from spot.tracking import finding, locating, neighbours, resting, structure
 from spot.tracking._native.compiling import Stage, kernel
+from spot.tracking._native.simd import LANES
 from spot.tracking.appearance.features import describe, mix, template_length
 from spot.tracking.appearance.svm import respond, set_evidence
-from spot.tracking.crew import Crew
+from spot.tracking.crew import MOST_LANES, Crew
 from spot.tracking.model import (
     LONG_TERM_WEIGHTS,
     OWNERSHIP,
@@ -65,9 +66,9 @@ def template_grids(work: Workspace, width: np.ndarray, height: np.ndarray) -> di
 def allot_maps(work: Workspace) -> None:
     """Make room for the widest window of each detector."""
     rows, columns, grids = 2 * WIDE_REACH + 1, 2 * WIDE_REACH + 2, work.grids[:ROOT]
-    lengths = (rows + grids["rows"] - 1) * (columns + grids["columns"] - 1) * work.channels
-    grids["start"] = np.cumsum(lengths) - lengths
-    work.allot_maps(rows, columns, lengths.sum())
+    cells = ((rows + grids["rows"] - 1) * (columns + grids["columns"] - 1)).max(initial=0)
+    # A lane's share may have one detector more than the mean, and starts on a whole vector.
+    work.allot_maps(rows, columns, (len(grids) + 2 * MOST_LANES) * cells * work.channels)
 
 
 @kernel
@@ -133,6 +134,8 @@ def _search(
     if setup.structure == STAR and lane == 0:
         root.cell_width, root.cell_height = grids[0].cell_width, grids[0].cell_height
         _place_window(root, scene.root_x, scene.root_y, np.int64(WIDE_REACH))
+    # Windows lie end to end, so the room that would be needed for the widest is seldom touched.
+    start = len(features) // (lanes * LANES) * LANES * lane
     for i in range(first + lane, len(motions), lanes):
         grid, appearance, visibility = grids[i], appearances[i], visibilities[i]
         if visibility.resting:
@@ -145,6 +148,7 @@ def _search(
             x, y = motions[i].search_x, motions[i].search_y
         recalls = appearance.long_term_score < setup.recall_below and visibility.age % WIDE_WINDOW_EVERY == 0
         reach = WIDE_REACH if recalls else _first_reach(grid, appearance, visibility, pairs[VARIANCE, i, i])
+        grid.start = start
         while True:
             _place_window(grid, x, y, reach)
             describe(picture, setup, scratches[lane], colours[i, OWNERSHIP], grid, features[grid.start :])
@@ -166,3 +170,4 @@ def _search(
                 reach = USUAL_REACH
             else:
                 break
+        start += (grid.map_rows + grid.rows - 1) * (grid.map_columns + grid.columns - 1) * setup.channels

@@ -113,7 +113,7 @@ class Workspace:
         pairs: float32 (2, n, n). VARIANCE is that of the difference of two detectors' innovations, and on the
             diagonal of one's own. PROMPTED_OVERLAP is the IoU that two were prompted with, while it lasts.
         views: the picture's colours and layout at several times, for `scenery`.
-        features: the flat maps of this frame, each from its grid's `start`.
+        features: the flat maps of this frame, each from its grid's `start`. A resting detector has none.
         responses: the first term of Eq. 1 at each position of each lattice.
         evidence: the responses less their mean; in a window also divided by the mean score.
         positions: the best configuration. `rivals` is the one that the joint update steps away from.

@@ -96,8 +96,9 @@ def test_only_the_frames_from_the_first_prompt_to_the_last_stop_are_tracked(tmp_
     assert rows(out)[0]["time"] == pytest.approx(14 / 25)
 
 
-@pytest.mark.parametrize("cores", [1, 2])
-def test_a_resumed_video_is_exact_and_loses_one_part_at_most(tmp_path, out, cores):
+@pytest.mark.parametrize(("cores", "held_bytes"), [(1, 64 << 20), (2, 0)])
+def test_a_resumed_video_is_exact_and_loses_one_part_at_most(tmp_path, out, monkeypatch, cores, held_bytes):
+    monkeypatch.setattr("spot.jobs.parts._LARGEST_HELD_CHECKPOINT", held_bytes)
     manifest = write_archive(tmp_path, {"clip": 400})
     process(manifest, tmp_path / "whole", checkpoint_frames=50)
     interrupt(manifest, out, 120, checkpoint_frames=50)
