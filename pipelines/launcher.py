@@ -3,6 +3,7 @@
 import argparse
 import logging
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -138,4 +139,6 @@ def no_logs() -> Iterator[None]:
     try:
         yield
     finally:
-        logging.disable(logging.NOTSET)
+        # After Ctrl-C, the threads that were at work go on to fail, and Beam would print their tracebacks.
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            logging.disable(logging.NOTSET)

@@ -1,5 +1,6 @@
 """Whole processes that are stopped, killed, crashed, hung or given failing storage."""
 
+import logging
 import os
 import random
 import re
@@ -10,6 +11,7 @@ from contextlib import suppress
 import pyarrow.parquet as pq
 import pytest
 
+from pipelines.launcher import no_logs
 from spot.store import storage
 from spot.store.claim import Claim
 from tests.support.runs import (
@@ -200,3 +202,12 @@ def test_storage_errors_in_reads_and_writes(archive, tmp_path):
 
     assert run_spot(*call).returncode == 0
     assert_same_results(out, calm)
+
+
+@pytest.mark.parametrize(("error", "is_quiet"), [(KeyboardInterrupt, True), (ValueError, False)])
+def test_threads_that_fail_after_a_stop_print_nothing(request, caplog, error, is_quiet):
+    request.addfinalizer(lambda: logging.disable(logging.NOTSET))
+    with pytest.raises(error), no_logs():
+        raise error
+    logging.getLogger("apache_beam").error("the run was stopped")
+    assert (not caplog.records) == is_quiet
