@@ -8,6 +8,7 @@ disk is full for the workers, which add a line to that file for each write that 
 
 import ctypes
 import errno
+import itertools
 import os
 import random
 import resource
@@ -17,12 +18,14 @@ from pathlib import Path
 from fsspec.implementations.local import LocalFileOpener, LocalFileSystem
 
 _RATE = float(os.environ.get("SPOT_TEST_ERROR_RATE", 0))
+# The first of each kind always fails, so that no short run escapes one by chance.
+_counts = {what: itertools.count() for what in ("open", "read", "write")}
 _open, _write = LocalFileSystem._open, LocalFileOpener.write
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def _perhaps_fail(what):
-    if random.random() < _RATE:
+    if _RATE and (next(_counts[what]) == 0 or random.random() < _RATE):
         with open(os.environ["SPOT_TEST_ERROR_LOG"], "a") as log:
             print(what, file=log)
         raise OSError(errno.EIO, "injected")
