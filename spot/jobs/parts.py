@@ -1,7 +1,6 @@
 """A video's parts: the tracker's columns as `tracks` and `configurations`, and their way into the output."""
 
 import secrets
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from spot.store.certainty import count_certainty
 from spot.store.freshness import is_finished, place_of
 from spot.store.output import STAGED, Output
 from spot.store.records import Checkpoint, Milestone, Progress, Record
+from spot.store.spool import spooled
 from spot.tracking.states import ROW_STATES
 
 if TYPE_CHECKING:
@@ -100,10 +100,8 @@ class PartWriter:
         if size <= _LARGEST_HELD_CHECKPOINT:
             self._write_checkpoint(checkpoint.to_bytes())
         else:
-            with tempfile.NamedTemporaryFile() as file:
+            with spooled(self._checkpoint_url, lambda _, path: self._write_checkpoint(path)) as file:
                 checkpoint.write(file)
-                file.flush()
-                self._write_checkpoint(Path(file.name))
         needed = [*progress.milestones, *self._old_milestones]
         self._output.delete([self._milestone_url(each) for each in before if each not in needed])
 

@@ -14,10 +14,10 @@ from spot.jobs.frames import frames_of, with_pictures
 from spot.present import drawing
 from spot.present.names import readable_names
 from spot.present.scales import manifest_scale
-from spot.present.spool import spooled
 from spot.store import storage
 from spot.store.output import Output, of_run, one_of, require_suffix
 from spot.store.records import video_key
+from spot.store.spool import spooled
 from spot.tracking.config import Config
 from spot.video.encoder import write_mp4
 

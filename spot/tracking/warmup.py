@@ -38,11 +38,8 @@ def compile_kernels() -> None:
 
 def _compile_with_a_helper() -> None:
     command, quiet = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as helper:
-        try:
-            _track_a_little()
-        finally:
-            helper.kill()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet):
+        _track_a_little()
 
 
 def _track_a_little() -> None:
@@ -76,6 +73,7 @@ def _compile_the_helpers_half() -> None:
 
 
 def _end_with_the_parent() -> None:
+    """The pipe closes when the parent is done, fails or is killed."""
     os.read(0, 1)
     os._exit(0)
 

@@ -151,7 +151,7 @@ def _search(
         grid.start = start
         while True:
             _place_window(grid, x, y, reach)
-            describe(picture, setup, scratches[lane], colours[i, OWNERSHIP], grid, features[grid.start :])
+            length = describe(picture, setup, scratches[lane], colours[i, OWNERSHIP], grid, features[start:])
             if is_new:
                 break
             if recalls:
@@ -170,4 +170,4 @@ def _search(
                 reach = USUAL_REACH
             else:
                 break
-        start += (grid.map_rows + grid.rows - 1) * (grid.map_columns + grid.columns - 1) * setup.channels
+        start += length

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from spot.present.dataset.choosing import TRAIN, VALIDATION, Example, Examples
-from spot.present.spool import spooled
 from spot.store import storage
+from spot.store.spool import spooled
 
 
 class Layout:

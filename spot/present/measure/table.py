@@ -20,10 +20,10 @@ from spot.present.measure.zones import Zones
 from spot.present.names import readable_names
 from spot.present.scales import manifest_scale
 from spot.present.selection import Selection, Video
-from spot.present.spool import spooled
 from spot.store import storage
 from spot.store.certainty import is_sure
 from spot.store.output import require_suffix
+from spot.store.spool import spooled
 from spot.video import VIDEO_SUFFIXES
 
 LOW_COVERAGE = 0.8

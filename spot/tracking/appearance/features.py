@@ -101,12 +101,13 @@ def describe_cells(
 @inlined
 def describe(
     picture: Picture, setup: Setup, scratch: Scratch, ownership: np.ndarray, grid: Grid, out: np.ndarray
-) -> None:
-    """The map of all the cells that a template covers at the positions of its lattice."""
+) -> int:
+    """The map of all the cells that a template covers at the positions of its lattice. Returns its length."""
     width, height = grid.cell_width, grid.cell_height
     left, top = grid.map_x - grid.columns / 2 * width, grid.map_y - grid.rows / 2 * height
     rows, columns = grid.map_rows + grid.rows - 1, grid.map_columns + grid.columns - 1
     describe_cells(picture, setup, scratch, ownership, left, top, width, height, rows, columns, out)
+    return rows * columns * setup.channels
 
 
 @inlined
