@@ -4,6 +4,7 @@ import logging
 import random
 import socket
 import threading
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -78,7 +79,7 @@ def s3_bucket():
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, application, threaded=True)
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-    bucket.url = f"s3://archive-{server.port}"
+    bucket.url = f"s3://archive-{uuid.uuid4().hex[:12]}"  # Ports come again, and moto keeps its buckets.
     bucket.options = {"s3": {"endpoint_url": f"http://127.0.0.1:{server.port}"}}
     try:
         with _configured(bucket):
